@@ -1,0 +1,150 @@
+"""The values that every layer shares. Times are microseconds since the epoch, in UTC."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+MILLISECOND = 1_000
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+ETCD = "etcd"
+APISERVER = "kube-apiserver"
+CONTROLLER_MANAGER = "kube-controller-manager"
+SCHEDULER = "kube-scheduler"
+KUBELET = "kubelet"
+AUDIT = "audit"
+
+
+class CplxError(Exception):
+    """A failure whose text is a complete message for the user."""
+
+    exit_status = 1
+
+
+class UsageError(CplxError):
+    """A wrong call or query."""
+
+    exit_status = 2
+
+
+class Level(IntEnum):
+    DEBUG = 0
+    INFO = 1
+    WARN = 2
+    ERROR = 3
+    FATAL = 4
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+LEVEL_NAMES = {
+    **{level.label: level for level in Level},
+    "trace": Level.DEBUG,
+    "notice": Level.INFO,
+    "warning": Level.WARN,
+    "err": Level.ERROR,
+    "dpanic": Level.ERROR,
+    "panic": Level.FATAL,
+    "crit": Level.FATAL,
+    "critical": Level.FATAL,
+}
+
+
+class Role(IntEnum):
+    """What a record reports, whichever format and version wrote it."""
+
+    OTHER = 0
+    HANDLER_TRACE = 1  # an API request, as its handler traced it
+    INNER_TRACE = 2  # a storage, cache or webhook trace that was printed on its own
+    BACKGROUND_TRACE = 3  # a reflector, a queue, an etcd compaction
+    HTTP_LINE = 4
+    AUDIT_START = 5
+    AUDIT_END = 6
+    ETCD_APPLY = 7  # "took too long"
+    ETCD_TRACE = 8
+    ETCD_STATS = 9
+    ETCD_READ_LOOP = 10  # one wait for raft, shared by all reads of that moment
+    SLOW_SQL = 11
+    DISK_SYNC = 12
+    ELECTION = 13  # raft's
+    LEASE = 14  # a controller gained or lost its leader lease
+    DEFRAGMENT = 15
+    START = 16
+    STOP = 17
+    CRASH = 18
+
+
+API_REQUESTS = frozenset({Role.HANDLER_TRACE, Role.INNER_TRACE, Role.HTTP_LINE, Role.AUDIT_START, Role.AUDIT_END})
+STORAGE_REQUESTS = frozenset(
+    {Role.ETCD_APPLY, Role.ETCD_TRACE, Role.ETCD_STATS, Role.ETCD_READ_LOOP, Role.SLOW_SQL}
+)
+REQUESTS = API_REQUESTS | STORAGE_REQUESTS
+MILESTONES = frozenset(
+    {Role.DISK_SYNC, Role.ELECTION, Role.LEASE, Role.DEFRAGMENT, Role.START, Role.STOP, Role.CRASH}
+)
+# The limits above which etcd and the API server themselves call a request slow.
+SLOW_STORAGE_MS = 100.0
+SLOW_API_MS = 500.0
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One step of a trace, or a nested trace.
+
+    `duration_ms` is as printed. `start_ms` and `end_ms` say where the step really lies, counted from the
+    start of the outermost trace: printed durations of nested traces overlap and overstate.
+    """
+
+    name: str
+    duration_ms: float
+    steps: tuple["Step", ...] = ()
+    start_ms: float = 0.0
+    end_ms: float = 0.0
+    fields: tuple[tuple[str, str], ...] = ()
+    nested: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    id: str
+    name: str
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One logical record. docs/output.md defines the fields up to `raw`, which exports carry."""
+
+    time: int
+    level: Level
+    component: str
+    node: str | None
+    source: str
+    line: int
+    lines: int
+    message: str
+    caller: str | None
+    duration_ms: float | None
+    key: str | None
+    verb: str | None
+    resource: str | None
+    namespace: str | None
+    status: int | None
+    client: str | None
+    user: str | None
+    ip: str | None
+    trace: Trace | None
+    fields: dict[str, Any]
+    raw: str
+    role: Role = Role.OTHER
+    audit_id: str | None = None
+
+    @property
+    def start(self) -> int:
+        """When the reported work began: lines are written at its end."""
+        return self.time - round((self.duration_ms or 0) * MILLISECOND)

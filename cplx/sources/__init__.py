@@ -1,0 +1,1 @@
+"""Finds logs and hands over their bytes."""

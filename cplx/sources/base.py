@@ -1,0 +1,80 @@
+"""What the loader expects of a source, and what it tells one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cplx.sources.blocks import Block, Stream
+
+# How long a half-written line or an unfinished record may wait for its rest.
+PATIENCE_SECONDS = 5.0
+
+
+class Chunk(NamedTuple):
+    block: Block
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One line for the user. A failure makes the exit status 1."""
+
+    text: str
+    failure: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    """The user's wishes, and the way back to the loader. `report` and `wake` may be called from any thread."""
+
+    root: str = "/"
+    take_all: bool = False
+    sudo: bool = False
+    since: int | None = None
+    until: int | None = None
+    report: Callable[[Notice], None] = lambda notice: None
+    wake: Callable[[], None] = lambda: None
+    # Given samples from evenly spaced places in a file: how many leading ones surely lie before `since`.
+    count_stale: Callable[[Stream, Sequence[bytes]], int] = lambda stream, samples: 0
+
+
+class Source(ABC):
+    """Hands over the bytes of one SOURCE argument. Only the loader's thread calls `read`."""
+
+    #: The streams found so far, empty ones too.
+    streams: list[Stream]
+    #: Bytes read and expected, for progress; 0 when unknown.
+    bytes_read = 0
+    bytes_expected = 0
+
+    @abstractmethod
+    def read(self, follow: bool) -> Iterator[Chunk]:
+        """Yields what is there now, without waiting for more, and reports failures instead of raising.
+
+        The loader calls it again on `wake`, and a few times a second while following. `follow` may change
+        between calls; reading then goes on from where it stopped.
+        """
+
+    @property
+    def busy(self) -> bool:
+        """Whether more of what already exists is still on its way. A pipe is busy until it closes."""
+        return False
+
+    @property
+    def endless(self) -> bool:
+        """Whether being busy may last for ever, as with `kubectl logs -f | cplx`."""
+        return False
+
+    @property
+    def can_follow(self) -> bool:
+        """Whether anything more could ever arrive."""
+        return False
+
+    def local_files(self) -> set[tuple[int, int]]:
+        """Device and inode of every local input, so that no export replaces one."""
+        return set()
+
+    @abstractmethod
+    def close(self) -> None:
+        """Ends children and threads. May be called from any thread; loaded blocks stay readable."""

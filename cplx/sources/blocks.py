@@ -1,0 +1,93 @@
+"""Runs of whole lines that can be read again later, from disk or from memory."""
+
+import sys
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 32 << 20
+
+
+@dataclass(eq=False)
+class Stream:
+    """One sequence of lines, such as a container run across its rotated files. Records may span its files."""
+
+    name: str
+    component: str | None = None  # only where the path settles it, as under /var/log/pods
+    node: str | None = None
+    modified: float | None = None  # the newest file's mtime, the last resort for the year
+    state: str = "read"  # for people: "following", "connection lost, retrying"
+
+
+@dataclass(eq=False)
+class LogFile:
+    """What an event names as its `source`. Line numbers count from the start of each one."""
+
+    name: str
+    stream: Stream
+    mode: int | None = None  # permission bits, which bound those of an export
+    count_skipped_lines: Callable[[], int] | None = None  # set when `--since` skipped a part; must cache
+
+
+class Block(ABC):
+    """UTF-8 lines. The last may lack its newline only where the input ended or stalled."""
+
+    def __init__(self, file: LogFile, *, after_skip: bool = False) -> None:
+        self.file = file
+        self.after_skip = after_skip
+        self.lines_before = 0  # set by the loader, which counts lines anyway
+
+    @property
+    def first_line(self) -> int:
+        count_skipped = self.file.count_skipped_lines if self.after_skip else None
+        return 1 + self.lines_before + (count_skipped() if count_skipped else 0)
+
+    @abstractmethod
+    def read(self) -> bytes | None:
+        """The block's bytes, or None if they are no longer what was loaded."""
+
+
+class DiskBlock(Block):
+    """A part of a plain local file, read again on demand."""
+
+    def __init__(
+        self,
+        file: LogFile,
+        data: bytes,
+        offset: int,
+        read_at: Callable[[int, int], bytes],
+        *,
+        after_skip: bool = False,
+    ) -> None:
+        super().__init__(file, after_skip=after_skip)
+        self._read_at = read_at
+        self._offset = offset
+        self._size = len(data)
+        self._checksum = zlib.crc32(data)
+
+    def read(self) -> bytes | None:
+        try:
+            data = self._read_at(self._offset, self._size)
+        except OSError:
+            return None
+        return data if len(data) == self._size and zlib.crc32(data) == self._checksum else None
+
+
+class MemoryBlock(Block):
+    """Bytes that cannot be read twice, kept compressed. `streamed` ones give way to the memory bound."""
+
+    def __init__(self, file: LogFile, data: bytes, *, streamed: bool = False) -> None:
+        super().__init__(file)
+        self.streamed = streamed
+        self.packed: bytes = zstd.compress(data, 1)
+
+    def read(self) -> bytes:
+        data: bytes = zstd.decompress(self.packed)
+        return data
