@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 32 << 20
@@ -83,8 +83,8 @@ class DiskBlock(Block):
 class MemoryBlock(Block):
     """Bytes that cannot be read twice, kept compressed. `streamed` ones give way to the memory bound."""
 
-    def __init__(self, file: LogFile, data: bytes, *, streamed: bool = False) -> None:
-        super().__init__(file)
+    def __init__(self, file: LogFile, data: bytes, *, streamed: bool = False, after_skip: bool = False) -> None:
+        super().__init__(file, after_skip=after_skip)
         self.streamed = streamed
         self.packed: bytes = zstd.compress(data, 1)
 

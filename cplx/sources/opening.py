@@ -1,37 +1,17 @@
 """Turns SOURCE arguments into sources."""
 
 import os
-from collections.abc import Iterator, Sequence
+import stat
+from collections.abc import Sequence
 
-from cplx.sources.base import Chunk, Context, Notice, Source
-from cplx.sources.blocks import BLOCK_BYTES, DiskBlock, LogFile, Stream
+from cplx.model import UsageError
+from cplx.sources.base import Context, Source
+from cplx.sources.collector import DISCOVER, JOURNAL, Collector
+from cplx.sources.intake import Intake
+from cplx.sources.local import LocalMachine
 
-
-class PlainFile(Source):
-    def __init__(self, path: str, context: Context) -> None:
-        self.streams = []
-        self._path, self._context, self._done = path, context, False
-
-    def read(self, follow: bool) -> Iterator[Chunk]:
-        if self._done:
-            return
-        self._done = True
-        try:
-            descriptor = os.open(self._path, os.O_RDONLY)
-        except OSError as error:
-            self._context.report(Notice(f"{self._path}: {error.strerror}", failure=True))
-            return
-        status = os.fstat(descriptor)
-        self.streams.append(Stream(self._path, modified=status.st_mtime))
-        file, offset = LogFile(self._path, self.streams[0], status.st_mode & 0o777), 0
-        while data := os.pread(descriptor, BLOCK_BYTES, offset):
-            if offset + len(data) < status.st_size:
-                data = data[: data.rfind(b"\n") + 1] or data
-            yield Chunk(DiskBlock(file, data, offset, lambda at, size: os.pread(descriptor, size, at)), data)
-            offset += len(data)
-
-    def close(self) -> None:
-        self._done = True
+STDIN = "-"
+SSH = "ssh://"
 
 
 def open_sources(arguments: Sequence[str], context: Context) -> list[Source]:
@@ -39,4 +19,49 @@ def open_sources(arguments: Sequence[str], context: Context) -> list[Source]:
 
     A malformed argument raises `UsageError`; any other failure is reported, and the rest go on.
     """
-    return [PlainFile(path, context) for path in arguments]
+    if "" in arguments:
+        raise UsageError("a SOURCE is empty")
+    if JOURNAL in arguments:
+        raise UsageError("journal: needs a unit, as in journal:kubelet")
+    pipes: dict[tuple[int, int] | str, str] = {}
+    wishes, addresses = [], []
+    for argument in arguments:
+        if argument.startswith(SSH):
+            addresses.append(argument)
+        elif identity := _as_pipe(argument):
+            pipes.setdefault(identity, argument)
+        else:
+            wishes.append(argument)
+    sources: list[Source] = []
+    if wishes or not arguments:
+        machine = LocalMachine(context.root)
+        sources.append(Collector(machine, wishes or [DISCOVER], Intake(context, machine.permission_hint)))
+    if addresses:
+        from cplx.sources.hosts import open_hosts
+
+        sources += open_hosts(addresses, context)
+    return sources + [pipe for name in pipes.values() if (pipe := _open_pipe(name, context))]
+
+
+def _as_pipe(argument: str) -> tuple[int, int] | str | None:
+    """What tells one pipe from another; None for anything else."""
+    try:
+        status = os.fstat(0) if argument == STDIN else os.stat(argument)
+    except OSError:
+        return STDIN if argument == STDIN else None
+    is_pipe = argument in (STDIN, "/dev/stdin", os.devnull) or stat.S_ISFIFO(status.st_mode)
+    return (status.st_dev, status.st_ino) if is_pipe else None
+
+
+def _open_pipe(name: str, context: Context) -> Source | None:
+    from cplx.sources.pipe import Pipe
+
+    intake = Intake(context, LocalMachine.permission_hint)
+    try:
+        # A copy, since the explorer puts the terminal on 0. A named pipe must not wait here for its writer.
+        is_stdin = name in (STDIN, "/dev/stdin")
+        descriptor = os.dup(0) if is_stdin else os.open(name, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError as error:
+        intake.fail(name, error)
+        return None
+    return Pipe(name, descriptor, intake)

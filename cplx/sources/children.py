@@ -1,0 +1,65 @@
+"""A child process whose output is read piece by piece."""
+
+import os
+import selectors
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+COMPLAINT_BYTES = 4096
+
+
+class Child:
+    """Unless it `may_prompt`, it has no terminal: it cannot draw on the explorer, and Ctrl+C passes it by.
+
+    It talks to cplx through pipes only, so it sees them close and ends even if cplx is killed.
+    """
+
+    def __init__(self, command: Sequence[str], *, may_prompt: bool = False) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=not may_prompt
+        )
+        assert self.process.stdin and self.process.stdout and self.process.stderr
+        self._input, self._output, self._errors = self.process.stdin, self.process.stdout, self.process.stderr
+        os.set_blocking(self._errors.fileno(), False)
+        self._complaint = b""
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._output, selectors.EVENT_READ)
+        self._selector.register(self._errors, selectors.EVENT_READ)
+
+    @property
+    def complaint(self) -> str:
+        """The end of what it wrote to stderr."""
+        self._take_complaint()
+        return self._complaint.decode(errors="replace")
+
+    def _take_complaint(self) -> bool:
+        """Whether more may come."""
+        while piece := self._errors.read(COMPLAINT_BYTES):
+            self._complaint = (self._complaint + piece)[-COMPLAINT_BYTES:]
+        return piece is None
+
+    def write(self, data: bytes) -> None:
+        """A child that has gone takes nothing, and `read` then finds the end of its output."""
+        with suppress(BrokenPipeError):
+            while data:
+                data = data[self._input.write(data) :]
+
+    def end_input(self) -> None:
+        self._input.close()
+
+    def read(self, size: int) -> bytes:
+        """Waits for output; empty at its end."""
+        while True:
+            for key, _ in self._selector.select():
+                if key.fileobj is self._output:
+                    return self._output.read(size)
+                if not self._take_complaint():
+                    self._selector.unregister(self._errors)
+
+    def release(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self._input, self._output, self._errors):
+            pipe.close()

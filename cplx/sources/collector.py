@@ -1,0 +1,147 @@
+"""All that was asked of one machine, as one source: the files of a log may come in separate arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from cplx.sources.base import Chunk, Source
+from cplx.sources.finding import Finder
+from cplx.sources.intake import Intake
+from cplx.sources.machine import Closed, Entry, Machine
+from cplx.sources.rotating import RotatingLog
+from cplx.sources.selection import Found, group
+
+if TYPE_CHECKING:
+    from cplx.sources.journal import Journal
+
+JOURNAL = "journal:"
+DISCOVER = ""
+
+
+class Collector(Source):
+    """`wishes` are paths, globs, `journal:UNIT` or DISCOVER."""
+
+    def __init__(self, machine: Machine, wishes: Sequence[str], intake: Intake) -> None:
+        self.streams = intake.streams
+        self._machine, self._wishes, self._intake = machine, list(dict.fromkeys(wishes)), intake
+        self._finder = Finder(machine, intake)
+        self._logs: dict[str, RotatingLog] = {}
+        self._journals: list[Journal] = []
+        self._identities: set[tuple[int, int]] = set()
+        self._folders: dict[str, Entry | None] = {}
+        self._look_again = False
+        self._started = self._closed = self._is_following = False
+
+    @property
+    def bytes_read(self) -> int:  # type: ignore[override]
+        return min(self._intake.bytes_read, self._intake.bytes_expected)
+
+    @property
+    def bytes_expected(self) -> int:  # type: ignore[override]
+        return self._intake.bytes_expected
+
+    @property
+    def can_follow(self) -> bool:
+        if self._finder.is_first_look or any(journal.can_grow for journal in self._journals):
+            return True
+        awaits_files = bool(self._finder.folders) and not self._intake.failures
+        return awaits_files or any(log.can_grow for log in self._logs.values())
+
+    def local_files(self) -> set[tuple[int, int]]:
+        named = self._machine.survey(wish for wish in self._wishes if wish != DISCOVER)
+        return self._identities | {entry.identity for entry in named.values()}
+
+    def read(self, follow: bool) -> Iterator[Chunk]:
+        try:
+            for chunk in self._poll(follow) if self._started else self._read_first(follow):
+                if self._closed:
+                    return
+                yield chunk
+        except Closed:
+            return
+        self._show_states(follow)
+
+    def close(self) -> None:
+        self._closed = True
+        self._machine.close()
+
+    def _read_first(self, follow: bool) -> Iterator[Chunk]:
+        self._started = True
+        units = [wish.removeprefix(JOURNAL) for wish in self._wishes if wish.startswith(JOURNAL)]
+        files = self._find()
+        if DISCOVER in self._wishes:
+            from cplx.sources.discovery import conclude
+
+            units += conclude(self._finder, files)
+        if units:
+            from cplx.sources.journal import Journal
+
+            names = dict.fromkeys(unit.removesuffix(".service") for unit in units)
+            self._journals = [Journal(name, self._machine, self._intake) for name in names]
+        logs = self._add_logs(files)
+        self._finder.is_first_look = False
+        for log in logs:
+            yield from log.read(follow)
+        for folder in {file.within for file in files if file.within} | self._finder.searched:
+            self._conclude(folder, follow)
+        for journal in self._journals:
+            yield from journal.read(follow)
+        self._intake.bytes_read = self._intake.bytes_expected
+
+    def _conclude(self, folder: str, follow: bool) -> None:
+        self._intake.report_skipped(folder)
+        if folder in self._finder.searched and not any(s.name.startswith(folder) for s in self.streams):
+            if follow:
+                self._intake.say(f"{folder}: no logs in this folder yet")
+            elif not self._intake.failures and not self.streams:
+                self._intake.fail(folder, "no logs in this folder")
+
+    def _find(self) -> list[Found]:
+        self._finder.folders = set()
+        files = []
+        for wish in self._wishes:
+            if wish == DISCOVER:
+                from cplx.sources.discovery import discover
+
+                files += discover(self._finder)
+            elif not wish.startswith(JOURNAL):
+                files += self._finder.find(wish)
+        self._identities.update(file.entry.identity for file in files)
+        return files
+
+    def _add_logs(self, files: Sequence[Found]) -> list[RotatingLog]:
+        added, is_late = [], not self._finder.is_first_look
+        for live, log_files in group(files, self._finder.head_of).items():
+            if live in self._logs:
+                self._logs[live].expect(log_files[-1].entry)
+            elif not (is_late and self._was_read(log_files[-1].entry)):
+                self._logs[live] = RotatingLog(log_files, self._machine, self._intake, streamed=is_late)
+                added.append(self._logs[live])
+        return added
+
+    def _was_read(self, entry: Entry) -> bool:
+        head = self._finder.head_of(entry)
+        return any(log.has_read(entry, head) for log in self._logs.values())
+
+    def _poll(self, follow: bool) -> Iterator[Chunk]:
+        if not follow or self._closed:
+            return
+        logs = [log for log in self._logs.values() if log.can_grow]
+        watched = [path for reader in (*logs, *self._journals) for path in reader.watched]
+        survey = self._machine.survey({*watched, *self._finder.folders})
+        self._identities.update(entry.identity for entry in survey.values())
+        for log in logs:
+            yield from log.poll(survey)
+        folders = {folder: survey.get(folder) for folder in self._finder.folders}
+        if folders != self._folders or self._look_again:
+            # Once more after a change, since a second one within the same clock tick leaves no trace.
+            self._folders, self._look_again = folders, folders != self._folders
+            for log in self._add_logs(self._find()):
+                yield from log.read(follow)
+        for journal in self._journals:
+            yield from journal.poll(survey)
+
+    def _show_states(self, follow: bool) -> None:
+        if follow or self._is_following:
+            for reader in (*self._logs.values(), *self._journals):
+                reader.stream.state = "following" if follow and reader.can_grow else "read"
+        self._is_following = follow

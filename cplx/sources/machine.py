@@ -1,0 +1,112 @@
+"""The few things that reading logs needs of a machine, be it this one or one behind ssh."""
+
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from cplx.sources.blocks import BLOCK_BYTES
+
+
+class Entry(NamedTuple):
+    """A file as it was when listed. All but `path` and `is_link` describe the target of a link."""
+
+    path: str
+    size: int
+    modified: float
+    mode: int
+    identity: tuple[int, int] = (0, 0)  # device and inode
+    is_link: bool = False
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class CommandFailed(Exception):
+    """Its text is what the command wrote to stderr."""
+
+    def __init__(self, status: int, complaint: str) -> None:
+        super().__init__(complaint.strip() or f"exit status {status}")
+        self.not_installed = status == 127
+
+
+class Interrupted(Exception):
+    """The connection dropped in the middle of a command's output. Running it again reconnects."""
+
+
+class Closed(Exception):
+    """The source was closed while it was reading."""
+
+
+class Handle(ABC):
+    """One file's bytes. Raises FileNotFoundError once they are out of reach, never reads another file's."""
+
+    #: Whether reading again is cheap and possible from any thread.
+    on_local_disk = False
+
+    @abstractmethod
+    def read_at(self, offset: int, size: int) -> bytes:
+        """Fewer than `size` bytes only at the end."""
+
+    def skip_hole(self, offset: int) -> int:
+        """An offset at or after this one, with only NUL bytes between the two."""
+        return offset
+
+    def pieces(self, offset: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        while piece := self.read_at(offset, size):
+            yield piece
+            offset += len(piece)
+
+
+class Machine(ABC):
+    #: What to try after "Permission denied".
+    permission_hint: str
+
+    @abstractmethod
+    def label(self, path: str) -> str:
+        """How the user would name this path as a SOURCE."""
+
+    @abstractmethod
+    def stat(self, path: str) -> Entry: ...
+
+    @abstractmethod
+    def survey(self, paths: Iterable[str]) -> dict[str, Entry]:
+        """Those of the paths that exist, at the cost of one command."""
+
+    @abstractmethod
+    def entries(self, folder: str) -> list[Entry]:
+        """What a folder holds, by name, without hidden files and broken links."""
+
+    @abstractmethod
+    def resolve(self, path: str) -> str:
+        """The absolute path, without links."""
+
+    @abstractmethod
+    def absolute(self, path: str) -> str: ...
+
+    @abstractmethod
+    def open(self, entry: Entry) -> Handle: ...
+
+    @abstractmethod
+    def run(self, command: Sequence[str]) -> Iterator[bytes]:
+        """Yields the command's output. The machine can do nothing else until the last piece is taken."""
+
+    @abstractmethod
+    def hostname(self) -> str: ...
+
+    @abstractmethod
+    def now(self) -> float:
+        """The clock that stamps this machine's files."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Ends any child. May be called from any thread."""

@@ -1,0 +1,32 @@
+"""The names that rotation gives to the older files of one log."""
+
+import re
+from typing import NamedTuple
+
+_COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zst|zstd)$")
+# 0.log.20260314-092653 (kubelet), etcd.log-20260314 (logrotate), x.log.INFO.20260314-092653.812 (klog)
+_DATED = re.compile(r"(.*[^/])[.-](20\d\d-?[01]\d-?[0-3]\d(?:[-_T.]?\d[\d.:-]*)?)")
+# audit-2026-03-14T09-26-54.305.log (the API server and etcd)
+_DATED_WITHIN = re.compile(r"(.*[^/])-(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{3})(\.\w+)?")
+# etcd.log.2, but not node-192.0.2.1
+_NUMBERED = re.compile(r"(.*[^\d/])\.(\d{1,4}|old|bak)")
+
+
+class Rotated(NamedTuple):
+    live: str  # the path that is being written to
+    age: tuple[int, int, str]  # sorts the oldest first and the live file last
+
+
+def uncompressed(path: str) -> str:
+    return _COMPRESSED.sub("", path)
+
+
+def rotated(path: str) -> Rotated:
+    plain = uncompressed(path)
+    if match := _DATED_WITHIN.fullmatch(plain):
+        return Rotated(match[1] + (match[3] or ""), (0, 0, match[2]))
+    if match := _DATED.fullmatch(plain):
+        return Rotated(match[1], (0, 0, match[2]))
+    if match := _NUMBERED.fullmatch(plain):
+        return Rotated(match[1], (1, -int(match[2]) if match[2].isdigit() else 0, ""))
+    return Rotated(plain, (3 if plain == path else 2, 0, ""))

@@ -1,0 +1,69 @@
+"""Reads what can be read only from start to end: compressed files, archives, UTF-16 and pipes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from cplx.sources.base import Chunk
+from cplx.sources.blocks import MemoryBlock, Stream
+from cplx.sources.compression import Allowance, TooLarge, decompress
+from cplx.sources.content import COMPRESSED, UTF16, Kind, Refused, kind_of
+from cplx.sources.intake import Intake
+from cplx.sources.machine import Handle
+from cplx.sources.pieces import cut_into_blocks, peek, transcode
+
+MAX_LAYERS = 8  # of compression and archives together: a .tar.gz counts two
+
+
+@dataclass(frozen=True)
+class Packed:
+    """One input on its way through the layers that wrap it."""
+
+    name: str
+    stream: Stream
+    mode: int | None
+    modified: float | None
+    allowance: Allowance
+    within: str | None = None
+    streamed: bool = False
+    layers: int = 0
+
+
+def unpack(
+    packed: Packed, pieces: Iterable[bytes], intake: Intake, seekable: tuple[Handle, int] | None = None
+) -> Iterator[Chunk]:
+    """Reports damage, after what came before it. A zip is read in place from `seekable`: a handle and its size."""
+    is_member = packed.layers > 0
+    try:
+        head, pieces = peek(pieces)
+        while (kind := kind_of(head)) in COMPRESSED:
+            packed, seekable = _deeper(packed), None
+            head, pieces = peek(packed.allowance.spending(decompress(pieces, kind)))
+        if kind in (Kind.TAR, Kind.ZIP):
+            from cplx.sources import archives  # tarfile and zipfile cost 15 ms to import
+
+            if kind is Kind.TAR:
+                members = archives.tar_members(pieces)
+            else:
+                members = archives.zip_members(pieces, seekable, packed.allowance)
+            yield from archives.read(_deeper(packed), members, intake)
+        elif kind is Kind.BINARY:
+            intake.refuse_binary(packed.name, packed.within)
+        else:
+            yield from _text(packed, transcode(pieces, kind.value) if kind in UTF16 else pieces, intake)
+    except Refused as refusal:
+        if is_member and isinstance(refusal, TooLarge):
+            raise
+        intake.fail(packed.name, refusal)
+
+
+def _deeper(packed: Packed) -> Packed:
+    if packed.layers >= MAX_LAYERS:
+        raise TooLarge(f"more than {MAX_LAYERS} layers of archives and compression")
+    return replace(packed, layers=packed.layers + 1)
+
+
+def _text(packed: Packed, pieces: Iterable[bytes], intake: Intake) -> Iterator[Chunk]:
+    file = intake.new_file(packed.name, packed.stream, packed.mode, packed.modified)
+    for data in cut_into_blocks(pieces, partial(intake.refuse_line, file)):
+        yield Chunk(MemoryBlock(file, data, streamed=packed.streamed), data)
