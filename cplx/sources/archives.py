@@ -192,7 +192,9 @@ def read(archive: Packed, members: Iterable[Member], intake: Intake) -> Iterator
     streams_before, failures_before = len(intake.streams), intake.failures
     for live, files in group(picked, contents.head_of).items():
         place = files[-1].place
-        stream = Stream(files[-1].entry.path if len(files) == 1 else archive.name + live, place.component, place.node)
+        stream = Stream(
+            files[-1].entry.path if len(files) == 1 else archive.name + live, place.component, place.node
+        )
         for entry, *_ in files:
             mode = entry.mode & (0o777 if archive.mode is None else archive.mode)
             modified = entry.modified if entry.modified > _NO_DATE else archive.modified

@@ -26,7 +26,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Context:
-    """The user's wishes, and the way back to the loader. `report` and `wake` may be called from any thread."""
+    """The user's wishes, and the way back to the loader. `report` and `wake` are safe in any thread."""
 
     root: str = "/"
     take_all: bool = False

@@ -83,7 +83,9 @@ class DiskBlock(Block):
 class MemoryBlock(Block):
     """Bytes that cannot be read twice, kept compressed. `streamed` ones give way to the memory bound."""
 
-    def __init__(self, file: LogFile, data: bytes, *, streamed: bool = False, after_skip: bool = False) -> None:
+    def __init__(
+        self, file: LogFile, data: bytes, *, streamed: bool = False, after_skip: bool = False
+    ) -> None:
         super().__init__(file, after_skip=after_skip)
         self.streamed = streamed
         self.packed: bytes = zstd.compress(data, 1)

@@ -58,8 +58,16 @@ class Child:
                 if not self._take_complaint():
                     self._selector.unregister(self._errors)
 
-    def release(self) -> None:
-        self.process.kill()
+    def stop(self, grace_seconds: float = 0) -> None:
+        """May be called from any thread. SIGTERM comes first, so that ssh can restore the terminal."""
+        for wait, end in ((grace_seconds, self.process.terminate), (1, self.process.kill)):
+            try:
+                self.process.wait(wait)
+            except subprocess.TimeoutExpired:
+                end()
         self.process.wait()
+
+    def release(self) -> None:
+        self.stop()
         for pipe in (self._input, self._output, self._errors):
             pipe.close()

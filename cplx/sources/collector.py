@@ -1,6 +1,7 @@
 """All that was asked of one machine, as one source: the files of a log may come in separate arguments."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cplx.sources.base import Chunk, Source
@@ -11,6 +12,7 @@ from cplx.sources.rotating import RotatingLog
 from cplx.sources.selection import Found, group
 
 if TYPE_CHECKING:
+    from cplx.sources.discovery import Discovery
     from cplx.sources.journal import Journal
 
 JOURNAL = "journal:"
@@ -28,7 +30,7 @@ class Collector(Source):
         self._journals: list[Journal] = []
         self._identities: set[tuple[int, int]] = set()
         self._folders: dict[str, Entry | None] = {}
-        self._look_again = False
+        self._awaits_files = self._look_again = False
         self._started = self._closed = self._is_following = False
 
     @property
@@ -40,11 +42,13 @@ class Collector(Source):
         return self._intake.bytes_expected
 
     @property
+    def _readers(self) -> "list[RotatingLog | Journal]":
+        return [*self._logs.values(), *self._journals]
+
+    @property
     def can_follow(self) -> bool:
-        if self._finder.is_first_look or any(journal.can_grow for journal in self._journals):
-            return True
-        awaits_files = bool(self._finder.folders) and not self._intake.failures
-        return awaits_files or any(log.can_grow for log in self._logs.values())
+        awaits_files = self._awaits_files and not self._intake.failures
+        return self._finder.is_first_look or awaits_files or any(reader.can_grow for reader in self._readers)
 
     def local_files(self) -> set[tuple[int, int]]:
         named = self._machine.survey(wish for wish in self._wishes if wish != DISCOVER)
@@ -69,46 +73,47 @@ class Collector(Source):
         units = [wish.removeprefix(JOURNAL) for wish in self._wishes if wish.startswith(JOURNAL)]
         files = self._find()
         if DISCOVER in self._wishes:
-            from cplx.sources.discovery import conclude
-
-            units += conclude(self._finder, files)
+            found = self._discovery.files()
+            self._intake.node = self._discovery.node(found) or self._intake.node
+            found_units = self._discovery.units()
+            self._discovery.announce(found, found_units)
+            files, units = files + found, units + found_units
         if units:
             from cplx.sources.journal import Journal
 
             names = dict.fromkeys(unit.removesuffix(".service") for unit in units)
             self._journals = [Journal(name, self._machine, self._intake) for name in names]
         logs = self._add_logs(files)
-        self._finder.is_first_look = False
+        self._awaits_files, self._finder.is_first_look = bool(self._finder.folders), False
         for log in logs:
             yield from log.read(follow)
-        for folder in {file.within for file in files if file.within} | self._finder.searched:
-            self._conclude(folder, follow)
         for journal in self._journals:
             yield from journal.read(follow)
+        for folder in self._finder.searched:
+            self._conclude(folder, follow)
         self._intake.bytes_read = self._intake.bytes_expected
 
     def _conclude(self, folder: str, follow: bool) -> None:
         self._intake.report_skipped(folder)
-        if folder in self._finder.searched and not any(s.name.startswith(folder) for s in self.streams):
-            if follow:
-                self._intake.say(f"{folder}: no logs in this folder yet")
-            elif not self._intake.failures and not self.streams:
-                self._intake.fail(folder, "no logs in this folder")
+        if not self.streams and not self._intake.failures:
+            self._intake.say(f"{folder}: no logs in this folder", failure=not follow)
 
     def _find(self) -> list[Found]:
         self._finder.folders = set()
         files = []
         for wish in self._wishes:
-            if wish == DISCOVER:
-                from cplx.sources.discovery import discover
-
-                files += discover(self._finder)
-            elif not wish.startswith(JOURNAL):
+            if wish != DISCOVER and not wish.startswith(JOURNAL):
                 files += self._finder.find(wish)
-        self._identities.update(file.entry.identity for file in files)
         return files
 
+    @cached_property
+    def _discovery(self) -> "Discovery":
+        from cplx.sources.discovery import Discovery
+
+        return Discovery(self._finder)
+
     def _add_logs(self, files: Sequence[Found]) -> list[RotatingLog]:
+        self._identities.update(file.entry.identity for file in files)
         added, is_late = [], not self._finder.is_first_look
         for live, log_files in group(files, self._finder.head_of).items():
             if live in self._logs:
@@ -126,7 +131,7 @@ class Collector(Source):
         if not follow or self._closed:
             return
         logs = [log for log in self._logs.values() if log.can_grow]
-        watched = [path for reader in (*logs, *self._journals) for path in reader.watched]
+        watched = [path for reader in self._readers if reader.can_grow for path in reader.watched]
         survey = self._machine.survey({*watched, *self._finder.folders})
         self._identities.update(entry.identity for entry in survey.values())
         for log in logs:
@@ -135,13 +140,14 @@ class Collector(Source):
         if folders != self._folders or self._look_again:
             # Once more after a change, since a second one within the same clock tick leaves no trace.
             self._folders, self._look_again = folders, folders != self._folders
-            for log in self._add_logs(self._find()):
+            files = self._find() + (self._discovery.files() if DISCOVER in self._wishes else [])
+            for log in self._add_logs(files):
                 yield from log.read(follow)
         for journal in self._journals:
             yield from journal.poll(survey)
 
     def _show_states(self, follow: bool) -> None:
         if follow or self._is_following:
-            for reader in (*self._logs.values(), *self._journals):
+            for reader in self._readers:
                 reader.stream.state = "following" if follow and reader.can_grow else "read"
         self._is_following = follow

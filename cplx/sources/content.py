@@ -4,7 +4,7 @@ import re
 from enum import Enum
 
 SAMPLE_BYTES = 8192
-# A run of NUL bytes this long is a hole, left by copytruncate or a crash. Shorter ones are part of their line.
+# A run of NUL bytes this long is a hole, left by copytruncate or a crash. Shorter ones stay in their line.
 HOLE = bytes(64)
 
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])

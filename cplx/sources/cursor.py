@@ -52,7 +52,7 @@ class Cursor:
             raise Moved
         size = BLOCK_BYTES
         while True:
-            # Reading the tail again with each block proves, in the same call, that the file is still the same.
+            # Reading the tail again with each block proves, in one call, that the file is still the same.
             start = len(self._tail)
             data = self.read_at(self._offset - start, start + size)
             if not data.startswith(self._tail):
@@ -68,8 +68,8 @@ class Cursor:
                 end, self._in_hole, at_end = hole, True, False
             else:
                 end = len(data) if at_end and to_the_end else max(start, data.rfind(b"\n", start) + 1)
-            if not self.head:
-                self.head, self._head_offset = data[start : start + MARK_BYTES].partition(HOLE)[0], self._offset
+            if len(self.head) < MARK_BYTES:
+                self._extend_head(data, start)
             if end > start:
                 is_first, size = self._offset == self._head_offset, BLOCK_BYTES
                 yield self._take(data, start, end, streamed)
@@ -80,6 +80,12 @@ class Cursor:
             if at_end:
                 self.has_half_line = end < len(data)
                 return
+
+    def _extend_head(self, data: bytes, start: int) -> None:
+        if not self.head:
+            self._head_offset = self._offset
+        if (at := start - (self._offset - self._head_offset)) >= 0:
+            self.head = data[at : at + MARK_BYTES].partition(HOLE)[0]
 
     def _widen(self, size: int) -> int:
         """The size of the next try at a line that did not fit."""
@@ -149,6 +155,8 @@ class Cursor:
 
 def _count_lines(read_at: Callable[[int, int], bytes], start: int, end: int) -> int:
     try:
-        return sum(read_at(at, min(BLOCK_BYTES, end - at)).count(b"\n") for at in range(start, end, BLOCK_BYTES))
+        return sum(
+            read_at(at, min(BLOCK_BYTES, end - at)).count(b"\n") for at in range(start, end, BLOCK_BYTES)
+        )
     except OSError:
         return 0  # the file is gone, and with it the lines that the numbers would point to

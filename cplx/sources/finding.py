@@ -24,7 +24,7 @@ class Finder:
     def __init__(self, machine: Machine, intake: Intake) -> None:
         self.machine, self.intake = machine, intake
         self.folders: set[str] = set()
-        self.searched: set[str] = set()  # the labels of the folders that were read whole
+        self.searched: list[str] = []  # the labels of the folders that were read whole
         self.is_first_look = True
         self._earlier_runs: dict[str, set[str]] = {}
 
@@ -92,15 +92,13 @@ class Finder:
 
     def _pick_from(self, folder: Entry) -> list[Found]:
         label, picker = self.machine.label(folder.path), Picker(self.intake.context.take_all)
-        failures_before = self.intake.failures
         for entry in self._walk(folder.path, {folder.identity}):
             if entry.is_file:
                 picker.offer(self.found(entry, label))
         files, skipped = picker.pick(self.head_of)
         if self.is_first_look:
             self.intake.skip(label, skipped)
-            if self.intake.failures == failures_before:
-                self.searched.add(label)
+            self.searched.append(label)
         return files
 
     def _later_runs(self, entry: Entry) -> list[Found]:

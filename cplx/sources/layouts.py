@@ -60,7 +60,9 @@ _NAMED = re.compile(
     rf"(?:{'|'.join(SERVERS)}|kubelet|k3s|k0s|k0scontroller|rke2-server|(?:kube-|k8s-|apiserver-)?audit)"
     r"(?:[-_.][\w.-]*)?(?:\.log|\.txt|\.jsonl?|\.INFO|\.WARNING|\.ERROR|\.FATAL)"
 )
-_NOT_KUBERNETES = re.compile(r"/var/log/audit/audit\.log$|/(?:openshift|oauth)-(?:api)?server/|/(?:etc|proc|sys)/")
+_NOT_KUBERNETES = re.compile(
+    r"/var/log/audit/audit\.log$|/(?:openshift|oauth)-(?:api)?server/|/(?:etc|proc|sys)/"
+)
 _SYSTEM = re.compile(r"syslog|messages|journal\.log|journalctl_--no-pager(?:_--catalog)?(?:_--boot)?")
 _BUNDLE = re.compile(
     r"/(?:sos_commands|host_service_logs|cluster-scoped-resources|inspection-report)/|/kind-version\.txt$"
@@ -97,7 +99,9 @@ def marks_a_bundle(path: str, place: Place) -> bool:
 
 def _in_pod(match: re.Match[str]) -> Place:
     parts = match.groupdict()
-    static = _STATIC_POD.fullmatch(parts["pod"]) if is_control_plane_pod(parts["space"], parts["pod"]) else None
+    static = (
+        _STATIC_POD.fullmatch(parts["pod"]) if is_control_plane_pod(parts["space"], parts["pod"]) else None
+    )
     name = parts.get("container") or (static[1] if static else None)
     container = (parts["space"], parts["pod"], name or "")
     if static is None:

@@ -12,7 +12,7 @@ from cplx.sources.blocks import BLOCK_BYTES
 from cplx.sources.machine import Closed, CommandFailed, Entry, Handle, Machine
 
 if TYPE_CHECKING:
-    from subprocess import Popen
+    from cplx.sources.children import Child
 
 MAX_LINKS = 40
 MAX_KEPT_DESCRIPTORS = 512
@@ -81,7 +81,7 @@ class LocalMachine(Machine):
 
     def __init__(self, root: str = "/") -> None:
         self._root = os.path.abspath(root).rstrip("/")
-        self._child: Popen[bytes] | None = None
+        self._child: Child | None = None
         self._closed = False
 
     def _locate(self, path: str) -> str:
@@ -141,7 +141,7 @@ class LocalMachine(Machine):
             child = Child(command)
         except OSError as error:
             raise CommandFailed(127, f"{command[0]}: {error.strerror}") from None
-        self._child = child.process
+        self._child = child
         try:
             child.end_input()
             while not self._closed and (piece := child.read(BLOCK_BYTES)):
@@ -162,5 +162,4 @@ class LocalMachine(Machine):
     def close(self) -> None:
         self._closed = True
         if self._child is not None:
-            self._child.kill()
-            self._child.wait()
+            self._child.stop()

@@ -86,7 +86,10 @@ class _Cutter:
 
     def add(self, piece: bytes) -> Iterator[bytes]:
         first_end = piece.find(b"\n")
-        if not self._dropping and self._open_line + (len(piece) if first_end < 0 else first_end) > MAX_LINE_BYTES:
+        if (
+            not self._dropping
+            and self._open_line + (len(piece) if first_end < 0 else first_end) > MAX_LINE_BYTES
+        ):
             yield from self.whole_lines()
             self._held, self._size, self._open_line, self._dropping = [], 0, 0, True
             self._refuse_line()
@@ -96,7 +99,9 @@ class _Cutter:
             piece, self._dropping = piece[first_end:], False
         self._held.append(piece)
         self._size += len(piece)
-        self._open_line = self._open_line + len(piece) if first_end < 0 else len(piece) - piece.rfind(b"\n") - 1
+        self._open_line = (
+            self._open_line + len(piece) if first_end < 0 else len(piece) - piece.rfind(b"\n") - 1
+        )
         if self._size >= BLOCK_BYTES:
             yield from self.whole_lines()
 

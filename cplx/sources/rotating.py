@@ -40,8 +40,10 @@ class RotatingLog:
         self._backlog = deque(file.entry for file in files)
         self._cursor: Cursor | None = None
         self._cursor_is_spent = False  # it then only marks where the log stood
-        self._heads: dict[bytes, tuple[int, int]] = {}  # of the files that are done with, and their identities
-        self._read_up_to = files[0].entry.modified
+        self._heads: dict[
+            bytes, tuple[int, int]
+        ] = {}  # of the files that are done with, and their identities
+        self._read_up_to = files[0].entry.modified - 1  # the mtime of the newest bytes read
         self._surveyed: list[Entry | None] = []
         self._changed_at = time.monotonic() - max(0.0, machine.now() - last.entry.modified)
         self._search_first = False
@@ -50,8 +52,14 @@ class RotatingLog:
     @property
     def watched(self) -> list[str]:
         """The paths whose change calls for a `poll`."""
-        on_older_file = self._cursor and not self._cursor_is_spent and self._cursor.entry.path != self._live.path
-        return [self._live.path, self._cursor.entry.path] if self._cursor and on_older_file else [self._live.path]
+        on_older_file = (
+            self._cursor and not self._cursor_is_spent and self._cursor.entry.path != self._live.path
+        )
+        return (
+            [self._live.path, self._cursor.entry.path]
+            if self._cursor and on_older_file
+            else [self._live.path]
+        )
 
     def expect(self, entry: Entry) -> None:
         """klog has no live path: it starts each file under a newer name."""
@@ -60,8 +68,12 @@ class RotatingLog:
 
     def has_read(self, entry: Entry, head: bytes) -> bool:
         """Whether this is one of the log's files under a name that rotation does not explain."""
-        known = {**self._heads, self._cursor.head: self._cursor.entry.identity} if self._cursor else self._heads
-        return any(identity == entry.identity and head.startswith(start) for start, identity in known.items())
+        known = (
+            {**self._heads, self._cursor.head: self._cursor.entry.identity} if self._cursor else self._heads
+        )
+        return any(
+            identity == entry.identity and _start_alike(head, start) for start, identity in known.items()
+        )
 
     def read(self, follow: bool) -> Iterator[Chunk]:
         """The first pass."""
@@ -69,20 +81,23 @@ class RotatingLog:
         self._streamed = True
         if follow and self.can_grow and self._cursor is None:
             # Nothing marks where an empty log stands, except the files that were rotated before now.
-            with suppress(OSError):
-                for entry in self._family()[:-1]:
-                    if entry.modified <= self._live.modified + PATIENCE_SECONDS:
-                        self._heads.setdefault(self._head_of(entry), entry.identity)
+            with suppress(OSError, Moved):
+                family = self._family()
+                if family[-1:] == [self._live]:
+                    self._heads.update((self._head_of(entry), entry.identity) for entry in family[-2:-1])
 
     def poll(self, survey: Mapping[str, Entry]) -> Iterator[Chunk]:
         surveyed, cursor = [survey.get(path) for path in self.watched], self._cursor
         live = surveyed[0]
         if surveyed != self._surveyed:
-            if live and (self._surveyed or live != self._live):
+            if self._surveyed or live != self._live:
                 self._changed_at = time.monotonic()
+            if live:
                 self.stream.modified = max(live.modified, self.stream.modified or 0)
             self._surveyed = surveyed
-            is_on_live = cursor and not self._cursor_is_spent and live and live.identity == cursor.entry.identity
+            is_on_live = (
+                cursor and not self._cursor_is_spent and live and live.identity == cursor.entry.identity
+            )
             self._search_first |= not is_on_live
             if cursor and live and is_on_live:
                 self._read_up_to = live.modified
@@ -142,6 +157,7 @@ class RotatingLog:
         start = handle.read_at(0, SAMPLE_BYTES)
         if not start:
             self._intake.new_file(name, self.stream, entry.mode, entry.modified)
+            self._read_up_to = max(self._read_up_to, entry.modified)
             return
         if self._cursor and self._cursor.head:
             self._heads[self._cursor.head] = self._cursor.entry.identity
@@ -155,7 +171,9 @@ class RotatingLog:
         else:
             self._heads[read_head(handle)] = entry.identity
         allowance = Allowance(entry.size)
-        packed = Packed(name, self.stream, entry.mode, entry.modified, allowance, self._within, self._streamed)
+        packed = Packed(
+            name, self.stream, entry.mode, entry.modified, allowance, self._within, self._streamed
+        )
         try:
             yield from unpack(packed, self._counting(handle), self._intake, (handle, entry.size))
         except FileNotFoundError:
@@ -188,30 +206,31 @@ class RotatingLog:
         return [entry._replace(path=self._live.path) if entry.path == path else entry for entry in files]
 
     def _search(self) -> None:
-        family = [entry for entry in self._family() if entry.size]  # a writer moves on only with its first line
+        family = [
+            entry for entry in self._family() if entry.size
+        ]  # a writer moves on only with its first line
         index = self._find_cursor(family)
-        if index is None:
-            self._backlog = deque(entry for entry in family if self._is_unread(entry))
-        else:
-            self._backlog = deque(family[index + 1 :])
+        self._backlog = deque(self._unread(family) if index is None else family[index + 1 :])
 
-    def _is_unread(self, entry: Entry) -> bool:
-        if entry.path == self._live.path:
-            return True
-        if entry.modified < self._read_up_to:
-            return False
-        head = self._head_of(entry)
-        if any(known and head.startswith(known) for known in self._heads):
-            return False
-        try:  # copytruncate has made its copy and not yet emptied the original
-            return not self._head_of(self._machine.stat(self._live.path)).startswith(head)
-        except FileNotFoundError:
-            return True
+    def _unread(self, family: list[Entry]) -> list[Entry]:
+        """With the cursor's file gone: those after the newest that is known, or else those changed since."""
+        live = [entry for entry in family if entry.path == self._live.path]
+        known = [*self._heads, *([self._cursor.head] if self._cursor else [])]
+        live_head = self._head_of(live[0]) if live else b""
+        newer: list[Entry] = []
+        for entry in reversed(family[: len(family) - len(live)]):
+            head = self._head_of(entry)
+            if any(_start_alike(head, other) for other in known):
+                return newer + live
+            if not _start_alike(head, live_head):  # copytruncate has made its copy and not yet truncated
+                newer.insert(0, entry)
+        return [entry for entry in newer if entry.modified > self._read_up_to] + live
 
     def _find_cursor(self, family: list[Entry]) -> int | None:
         """Points the cursor at the file that holds its bytes now, and returns that file's index."""
         cursor = self._cursor
-        if cursor is None:
+        if cursor is None or not cursor.head:
+            self._cursor_is_spent = True
             return None
         try:
             still_open = not self._cursor_is_spent and cursor.is_in(cursor.handle)
@@ -243,3 +262,7 @@ class RotatingLog:
         with suppress(Refused):
             held.extend(Allowance(entry.size).spending(decompress(handle.pieces(), kind)))
         return held
+
+
+def _start_alike(one: bytes, other: bytes) -> bool:
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))

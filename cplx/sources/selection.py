@@ -17,7 +17,9 @@ NOT_CONTROL_PLANE = "outside the control plane's logs (--all reads them)"
 HeadReader = Callable[[Entry], bytes]
 
 _KLOG_EXTRACT = re.compile(r"\.(?:WARNING|ERROR|FATAL)$")
-_RECORD_KEY = re.compile(rb'(?i)"(?:ts|time|@?timestamp|__realtime_timestamp|auditID|msg|message|log|line)" ?:')
+_RECORD_KEY = re.compile(
+    rb'(?i)"(?:ts|time|@?timestamp|__realtime_timestamp|auditID|msg|message|log|line)" ?:'
+)
 
 
 class Found(NamedTuple):
@@ -32,7 +34,7 @@ class Found(NamedTuple):
 
 
 class Picker:
-    """Sees the files of one folder or archive. A bundle gives its control plane's logs, any other every log."""
+    """Sees the files of one folder or archive. A bundle gives its control plane's logs, any other all."""
 
     def __init__(self, take_all: bool) -> None:
         self._take_all = take_all
@@ -97,7 +99,9 @@ def in_order(entries: Iterable[Entry], head_of: HeadReader) -> list[Entry]:
         plain = by_path.get(uncompressed(entry.path), entry)
         return plain is not entry and plain.size > 0 and head_of(plain).startswith(head_of(entry))
 
-    return sorted((entry for entry in by_path.values() if not is_twin(entry)), key=lambda e: rotated(e.path).age)
+    return sorted(
+        (entry for entry in by_path.values() if not is_twin(entry)), key=lambda e: rotated(e.path).age
+    )
 
 
 def _without_repeats(files: Sequence[Found]) -> list[Found]:

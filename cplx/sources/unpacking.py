@@ -32,7 +32,7 @@ class Packed:
 def unpack(
     packed: Packed, pieces: Iterable[bytes], intake: Intake, seekable: tuple[Handle, int] | None = None
 ) -> Iterator[Chunk]:
-    """Reports damage, after what came before it. A zip is read in place from `seekable`: a handle and its size."""
+    """Reports damage, after what came before it. A zip is read in place from `seekable`, with its size."""
     is_member = packed.layers > 0
     try:
         head, pieces = peek(pieces)
