@@ -17,6 +17,9 @@ SCHEDULER = "kube-scheduler"
 KUBELET = "kubelet"
 AUDIT = "audit"
 
+# What `top` can rank.
+GROUPINGS = ("key", "resource", "verb", "client", "user", "component", "node", "pattern")
+
 
 class CplxError(Exception):
     """A failure whose text is a complete message for the user."""
@@ -79,7 +82,9 @@ class Role(IntEnum):
     CRASH = 18
 
 
-API_REQUESTS = frozenset({Role.HANDLER_TRACE, Role.INNER_TRACE, Role.HTTP_LINE, Role.AUDIT_START, Role.AUDIT_END})
+API_REQUESTS = frozenset(
+    {Role.HANDLER_TRACE, Role.INNER_TRACE, Role.HTTP_LINE, Role.AUDIT_START, Role.AUDIT_END}
+)
 STORAGE_REQUESTS = frozenset(
     {Role.ETCD_APPLY, Role.ETCD_TRACE, Role.ETCD_STATS, Role.ETCD_READ_LOOP, Role.SLOW_SQL}
 )

@@ -1,0 +1,3 @@
+from cplx.cli.main import main
+
+main()

@@ -1,0 +1,146 @@
+"""What the shared options ask for: a query, and the sources to load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, tzinfo
+
+from cplx import display
+from cplx.cli.console import say, show_progress
+from cplx.load.loader import Loader, Options, Update
+from cplx.model import CONTROLLER_MANAGER, LEVEL_NAMES, Level, UsageError
+from cplx.query.filter import Filter
+from cplx.query.syntax import all_of, quote
+from cplx.query.times import as_typed, occurrence, parse_time, parse_zone
+from cplx.store.snapshot import Snapshot, View
+
+
+@dataclass(frozen=True)
+class Call:
+    sources: tuple[str, ...]
+    queries: tuple[str, ...]
+    level: str | None
+    components: tuple[str, ...]
+    since: str | None
+    until: str | None
+    tz: str
+    log_tz: str | None
+    year: int | None
+    root: str
+    take_all: bool
+    sudo: bool
+    max_memory: int | None
+    follow: bool = False
+
+    @property
+    def zone(self) -> tzinfo:
+        return parse_zone(self.tz)
+
+    def checked(self) -> "Call":
+        """Finds mistakes before any loading, and pins `15m` to one moment."""
+        if self.level and self.level.lower() not in LEVEL_NAMES:
+            raise UsageError(f"-l: {self.level!r} is no level: use {', '.join(one.label for one in Level)}")
+        for query in self.queries:
+            Filter(query, self.zone)
+        return replace(self, since=self._pinned(self.since), until=self._pinned(self.until))
+
+    def _pinned(self, text: str | None) -> str | None:
+        moment = self._moment(text)
+        return text if moment is None else as_typed(moment, self.zone)
+
+    def _moment(self, text: str | None) -> int | None:
+        parsed = None if text is None else parse_time(text, self.zone)
+        return parsed if isinstance(parsed, int) else None
+
+    def query(self, snapshot: Snapshot | None = None) -> str:
+        """All filters as one query. With a snapshot, a time of day gets its date."""
+        terms = [f"level>={LEVEL_NAMES[self.level.lower()].label}"] if self.level else []
+        if self.components:
+            names = [name for given in self.components for name in given.split(",")]
+            terms.append("component=" + ",".join(quote(_full_name(name)) for name in names))
+        since, until = (self.since, self.until) if snapshot is None else self._dated(snapshot)
+        terms += [f"time{symbol}{quote(text)}" for symbol, text in ((">=", since), ("<", until)) if text]
+        return all_of(*terms, *self.queries)
+
+    def _dated(self, snapshot: Snapshot) -> tuple[str | None, str | None]:
+        start, end = (text and parse_time(text, self.zone) for text in (self.since, self.until))
+        if start and not isinstance(start, int):
+            start = occurrence(start, snapshot)
+        if end and not isinstance(end, int) and start:  # the first such time after the start
+            day = display.moment(start, end.tzinfo or self.zone).date()
+            ends = (display.micros_of(datetime.combine(day + timedelta(days), end)) for days in (0, 1))
+            end = next(moment for moment in ends if moment > start)
+        elif end and not isinstance(end, int):
+            end = occurrence(end, snapshot)
+        return self.since and as_typed(start or 0, self.zone), self.until and as_typed(end or 0, self.zone)
+
+    def arguments(self) -> list[str]:
+        """Repeats the call, less its filters."""
+        valued = {"--log-tz": self.log_tz, "--year": self.year, "--tz": self.tz != "UTC" and self.tz}
+        valued["--root"] = self.root != "/" and self.root
+        flags = [flag for flag, is_on in (("--all", self.take_all), ("--sudo", self.sudo)) if is_on]
+        options = [word for name, value in valued.items() if value for word in (name, str(value))]
+        return [
+            *(f"./{name}" if name[:1] == "-" != name else name for name in self.sources),
+            *options,
+            *flags,
+        ]
+
+    @contextmanager
+    def opened(self) -> Iterator[Loader]:
+        options = Options(
+            root=self.root,
+            take_all=self.take_all,
+            sudo=self.sudo,
+            since=self._moment(self.since),
+            until=self._moment(self.until),
+            year=self.year,
+            log_zone=parse_zone(self.log_tz) if self.log_tz else None,
+            follow=self.follow,
+            memory_limit=self.max_memory and self.max_memory << 20,
+        )
+        loader = Loader(self.sources, options)
+        try:
+            yield loader
+        finally:
+            loader.close()
+            for notice in loader.take_notices():
+                say(display.safe(notice.text))
+
+    def load(self, loader: Loader) -> tuple[View, Update]:
+        """Reads everything, and tells the user what they should know about it."""
+        update = loader.load(lambda share: show_progress(f"reading logs {share:.0%}"))
+        show_progress("")
+        tell(update)
+        chosen = Filter(self.query(update.snapshot), self.zone)
+        view = chosen.view(update.snapshot)
+        for hint in chosen.hints(
+            found_nothing=not len(view) and len(update.snapshot) > 0 and self._is_only_query()
+        ):
+            say(hint)
+        if not len(view):
+            self._explain_emptiness(update)
+        return view, update
+
+    def _is_only_query(self) -> bool:
+        return not (self.level or self.components or self.since or self.until)
+
+    def _explain_emptiness(self, update: Update) -> None:
+        times = update.snapshot.time
+        if len(times) and (self.since or self.until):
+            first, last = (display.date_and_clock(int(end), self.zone) for end in (times.min(), times.max()))
+            say(f"nothing is left; the logs begin at {first} and end at {last} {self.tz}")
+        elif len(times) and self.components:
+            known = sorted({name for source in update.sources for name in source.components})
+            say(f"nothing is left; the components here are {display.safe(', '.join(known))}")
+
+
+def _full_name(component: str) -> str:
+    """`apiserver` and `scheduler`, as the screen abbreviates them."""
+    full_names = {short: full for full, short in display.SHORT_NAMES.items()}
+    return (full_names | {"controller-manager": CONTROLLER_MANAGER}).get(component.lower(), component)
+
+
+def tell(update: Update) -> None:
+    for notice in update.notices:
+        say(display.safe(notice.text))

@@ -1,0 +1,55 @@
+"""Data to stdout, messages to stderr."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from cplx.display import safe
+from cplx.model import CplxError
+
+
+def say(message: str) -> None:
+    with suppress(OSError, AttributeError):
+        print("cplx: " + "\n".join(map(safe, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def show_progress(text: str) -> None:
+    """Overwrites one line, on a terminal only. The empty text clears it."""
+    with suppress(OSError):
+        if os.isatty(2):
+            os.write(2, f"\r{text}\x1b[K".encode())
+
+
+def can_show_unicode() -> bool:
+    """Asks the locale as the user set it: Python's own encodings say UTF-8 even under `LC_ALL=C`."""
+    setting = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")
+    is_old_terminal = os.environ.get("TERM", "").startswith(("vt1", "vt2", "dumb"))
+    return "utf" in setting.lower() and not is_old_terminal
+
+
+def write(data: bytes) -> None:
+    """A terminal would obey the escapes that raw bytes or JSON may hold, so there they are spelled out."""
+    if os.isatty(1):
+        rows = data.decode(errors="backslashreplace").replace("\r\n", "\n").split("\n")
+        data = "\n".join("\t".join(map(safe, row.split("\t"))) for row in rows).encode()
+    rest = memoryview(data)
+    try:
+        while rest:
+            rest = rest[os.write(1, rest) :]
+    except BrokenPipeError:
+        raise SystemExit(128 + signal.SIGPIPE) from None
+    except OSError as error:
+        raise CplxError(f"cannot write the output: {error.strerror}") from None
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    text = "".join(safe(line.rstrip()) + "\n" for line in lines)
+    write(text.encode("utf-8" if can_show_unicode() else "ascii", "replace"))
+
+
+def write_json(value: object) -> None:
+    import orjson
+
+    write(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))

@@ -1,0 +1,50 @@
+"""Hands the terminal to the explorer."""
+
+import os
+import stat
+from dataclasses import replace
+
+from cplx import display
+from cplx.cli.call import Call
+from cplx.cli.console import can_show_unicode, say
+from cplx.model import CplxError
+
+
+def explore(call: Call, arguments: list[str]) -> int:
+    """`arguments` repeat the call, less its filters."""
+    if os.environ.get("TERM", "dumb") == "dumb":
+        raise CplxError("this terminal cannot show the explorer (see $TERM); `cplx export` prints the events")
+    if not call.sources and _is_fed():
+        call, arguments = replace(call, sources=("-",)), [*arguments, "-"]
+    with call.opened() as loader:
+        _attach_terminal()
+        from cplx.ui.launch import Launch, run
+
+        outcome = run(Launch(loader, call.query, call.zone, arguments, can_show_unicode()))
+    for message in outcome.messages:
+        say(display.safe(message))
+    if outcome.crash:
+        raise outcome.crash
+    if outcome.has_shown_events:
+        say(f"to see this view again:\n  {display.command_line(arguments, outcome.query)}")
+    return outcome.signal + 128 if outcome.signal else int(loader.has_failed)
+
+
+def _is_fed() -> bool:
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or stat.S_ISSOCK(mode)
+
+
+def _attach_terminal() -> None:
+    """Textual reads keys from descriptor 0, where piped log text would be taken for them, and draws on 2."""
+    if not os.isatty(0):
+        try:
+            keyboard = os.open("/dev/tty", os.O_RDONLY)
+        except OSError:
+            raise CplxError("the explorer needs a keyboard; `cplx export` prints the events") from None
+        os.dup2(keyboard, 0)
+    if not os.isatty(2):
+        os.dup2(1, 2)

@@ -1,0 +1,77 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from cplx.model import APISERVER, AUDIT, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER, Level
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
+
+
+def _one_of(*words: str) -> Completer:
+    return lambda context, parameter, typed: [
+        CompletionItem(word) for word in words if word.startswith(typed)
+    ]
+
+
+_PATH = click.Path(readable=False)  # unchecked: a source may be remote, and one bad source stops no other
+_SHARED = (
+    click.argument("sources", nargs=-1, metavar="[SOURCE]...", type=_PATH),
+    click.option(
+        "-q", "queries", multiple=True, metavar="QUERY", help="Keep what matches; repeats must all hold."
+    ),
+    click.option(
+        "-l",
+        "level",
+        metavar="LEVEL",
+        shell_complete=_one_of(*(level.label for level in Level)),
+        help="Keep this level and above: debug, info, warn, error, fatal.",
+    ),
+    click.option(
+        "-c",
+        "components",
+        multiple=True,
+        metavar="COMPONENT",
+        shell_complete=_one_of(ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET, AUDIT),
+        help="Keep this component; repeat for more.",
+    ),
+    click.option("--since", metavar="T", help="From this time: 15m, 05:02, 2026-07-02 05:02:08 or RFC 3339."),
+    click.option("--until", metavar="T", help="Up to, and without, this time."),
+    click.option(
+        "--tz", metavar="ZONE", default="UTC", help="Show and type times in this zone (default UTC)."
+    ),
+    click.option("--log-tz", metavar="ZONE", help="The zone of log clocks that carry none (default UTC)."),
+    click.option(
+        "--year", type=click.IntRange(1970, 2199), metavar="Y", help="The year of log clocks that carry none."
+    ),
+    click.option("--root", default="/", metavar="DIR", type=_PATH, help="Find logs under another root."),
+    click.option(
+        "--all", "take_all", is_flag=True, help="In a bundle, read more than the control plane's logs."
+    ),
+    click.option("--sudo", is_flag=True, help="Read ssh:// sources through sudo."),
+    click.option(
+        "--max-memory",
+        type=click.IntRange(1),
+        metavar="MB",
+        help="Memory for piped and followed lines; then the oldest go (default: up to 512).",
+    ),
+)
+
+follow = click.option("-f", "follow", is_flag=True, help="Follow, after what is already there.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def shared(command: Command) -> Command:
+    for decorator in reversed(_SHARED):
+        command = decorator(command)
+    return command
+
+
+def without_sources(command: Command) -> Command:
+    for decorator in reversed(_SHARED[1:]):
+        command = decorator(command)
+    return command

@@ -1,0 +1,1 @@
+"""The commands that print a report, for people or as JSON."""

@@ -1,0 +1,26 @@
+"""The export formats, and how one export is to be written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from pathlib import PurePath
+
+from cplx.display import UTC
+
+FORMATS = ("raw", "text", "jsonl", "csv", "markdown")
+
+_BY_SUFFIX = {".log": "raw", ".raw": "raw", ".csv": "csv", ".md": "markdown", ".markdown": "markdown"}
+_BY_SUFFIX |= dict.fromkeys((".jsonl", ".json", ".ndjson"), "jsonl")
+
+
+@dataclass(frozen=True)
+class Settings:
+    format: str = "text"
+    zone: tzinfo = UTC  # of the times that people read; those for scripts are always UTC
+    redact: bool = False
+    command: str = ""  # repeats the view; for the incident note
+    marked: Sequence[int] = ()  # rows; for the incident note
+
+
+def format_for(path: str | None) -> str:
+    return _BY_SUFFIX.get(PurePath(path or "").suffix.lower(), "text")

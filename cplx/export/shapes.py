@@ -1,0 +1,69 @@
+"""An event as scripts get it, and as one line for people."""
+
+import re
+from dataclasses import replace
+from datetime import tzinfo
+from typing import Any
+
+import orjson
+
+from cplx import display
+from cplx.model import Event, Step
+
+COLUMNS = (
+    "time", "level", "component", "node", "source", "line", "lines", "message", "caller", "duration_ms", "key",
+    "verb", "resource", "namespace", "status", "client", "user", "ip", "trace", "fields", "raw",
+)  # fmt: skip
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def as_json(event: Event) -> dict[str, Any]:
+    shape = {name: getattr(event, name) for name in COLUMNS}
+    shape["time"], shape["level"] = display.rfc3339(event.time), event.level.label
+    shape["source"] = encodable(event.source)
+    if trace := event.trace:
+        shape["trace"] = {"id": trace.id, "name": trace.name, "steps": _steps(trace.steps)}
+    return shape
+
+
+def encodable(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _steps(steps: tuple[Step, ...]) -> list[dict[str, Any]]:
+    return [
+        {"name": step.name, "duration_ms": step.duration_ms, "steps": _steps(step.steps)} for step in steps
+    ]
+
+
+def as_cells(event: Event) -> list[object]:
+    return [_cell(value) for value in as_json(event).values()]
+
+
+def _cell(value: object) -> object:
+    text = orjson.dumps(value).decode() if isinstance(value, dict) else value
+    if not isinstance(text, str):
+        return text
+    text = "\n".join(map(display.safe, text.split("\n")))
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def as_line(event: Event, zone: tzinfo, *, with_node: bool = False) -> str:
+    what, details = display.headline(event)
+    writer = f"{display.short_component(event.component):<9}"
+    if with_node:
+        writer = f"{event.node or '-'} {writer}"
+    took = display.duration(event.duration_ms)
+    when = display.date_and_clock(event.time, zone)
+    return display.safe(f"{when} {event.level.name[0]} {writer} {took:>6} {what}  {details}".rstrip())
+
+
+def as_lines(event: Event, zone: tzinfo, *, with_node: bool) -> list[str]:
+    """The line, and under it the rest of a message that has several."""
+    rest = event.message.partition("\n")[2]
+    if not rest:
+        return [as_line(event, zone, with_node=with_node)]
+    head = event if event.trace else replace(event, message=event.message.partition("\n")[0])
+    return [as_line(head, zone, with_node=with_node), *(f"    {line}" for line in display.safe_lines(rest))]

@@ -1,0 +1,85 @@
+"""The file that an export goes to."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from cplx.display import safe
+from cplx.model import CplxError
+
+
+class AlreadyExists(CplxError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{safe(path)} already exists: --force replaces it")
+
+
+def check_target(path: str, *, force: bool, sources: set[tuple[int, int]]) -> None:
+    """`sources` are the device and inode numbers of the inputs."""
+    with suppress(OSError):
+        found = os.stat(path)
+        if (found.st_dev, found.st_ino) in sources:
+            raise CplxError(f"{safe(path)} is one of the sources, and cplx never replaces those")
+        if stat.S_ISDIR(found.st_mode):
+            raise CplxError(f"{safe(path)} is a folder")
+    if os.path.lexists(path) and not force and not _is_channel(path):
+        raise AlreadyExists(path)
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise CplxError(f"cannot write {safe(path)}: there is no such folder")
+
+
+@contextmanager
+def open_target(
+    path: str, *, force: bool, sources: set[tuple[int, int]], mode: int, at_once: bool = False
+) -> Iterator[BinaryIO]:
+    """The file appears whole or not at all; or, for follow, `at_once`. It is no more readable than `mode`."""
+    check_target(path, force=force, sources=sources)
+    try:
+        if _is_channel(path):
+            with open(path, "wb") as channel:
+                yield channel
+            return
+        with suppress(OSError):
+            mode &= os.stat(path).st_mode | 0o600
+        # The new file's group is not the sources', so it may read only what everyone may.
+        mode &= 0o600 | (mode & 0o006) * 0o011
+        draft = os.path.join(os.path.dirname(path), f".cplx-{os.urandom(6).hex()}.tmp")
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                if at_once:
+                    _publish(draft, path, force)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if not at_once:
+                _publish(draft, path, force)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CplxError(f"cannot write {safe(path)}: {error.strerror}") from None
+
+
+def _is_channel(path: str) -> bool:
+    """A pipe or a terminal is written to, never replaced; so is `/dev/stdout`, wherever it leads."""
+    with suppress(OSError):
+        mode = os.stat(path).st_mode
+        is_descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+        return is_descriptor or stat.S_ISFIFO(mode) or stat.S_ISCHR(mode)
+    return False
+
+
+def _publish(draft: str, path: str, force: bool) -> None:
+    if force:
+        return os.replace(draft, path)
+    try:
+        os.link(draft, path)  # unlike a rename, this fails if the name has been taken meanwhile
+    except OSError as error:
+        if error.errno == errno.EEXIST or os.path.lexists(path):
+            raise AlreadyExists(path) from None
+        return os.rename(draft, path)  # a file system without hard links
+    return os.unlink(draft)

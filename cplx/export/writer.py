@@ -1,0 +1,89 @@
+"""Turns views into bytes, a batch at a time, so that an export of any size needs little memory."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+
+import orjson
+
+from cplx.display import count
+from cplx.export import shapes
+from cplx.export.redact import Redactor
+from cplx.export.settings import Settings
+from cplx.formats.rows import Array
+from cplx.model import CplxError, Event
+from cplx.store.reading import batches, events, records
+from cplx.store.snapshot import Snapshot, View
+
+_EVENTS_PER_PIECE = 1000
+
+
+class Exporter:
+    """One export, which follow may feed with view after view."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.written = 0
+        self._settings = settings
+        self._redactor = Redactor() if settings.redact else None
+        self._has_header = False
+        self._overwritten = 0
+
+    def pieces(self, view: View) -> Iterator[bytes]:
+        if self._redactor:
+            self._redactor.learn(view.snapshot)
+        name = self._settings.format
+        if name == "markdown":
+            from cplx.export.note import incident_note  # brings in all of the analysis
+
+            yield incident_note(view, self._settings, self._redactor).encode(errors="replace")
+            self.written += len(view)
+            return
+        if name == "csv" and not self._has_header:
+            self._has_header = True
+            yield _csv([shapes.COLUMNS])
+        for batch in batches(view.snapshot, view.rows):
+            if name == "raw":
+                yield self._raw(view.snapshot, batch)
+            else:
+                yield from self._decoded(view.snapshot, batch)
+
+    def check(self) -> None:
+        """Call it at the end: raises if events had to be left out."""
+        if self._overwritten:
+            left_out = count(self._overwritten, "event")
+            raise CplxError(f"{left_out} left out: their file was overwritten after it was loaded")
+
+    def _raw(self, snapshot: Snapshot, rows: Array) -> bytes:
+        found = list(filter(None, records(snapshot, rows)))
+        self._count(len(found), len(rows))
+        return b"\n".join([*(map(self._redactor.record, found) if self._redactor else found), b""])
+
+    def _decoded(self, snapshot: Snapshot, rows: Array) -> Iterator[bytes]:
+        name, zone = self._settings.format, self._settings.zone
+        with_node = len({writer.node for writer in snapshot.writers} - {None}) > 1
+        stream = events(snapshot, rows, numbered=name != "text")
+        for at in range(0, len(rows), _EVENTS_PER_PIECE):
+            piece = [next(stream) for _ in rows[at : at + _EVENTS_PER_PIECE]]
+            found: list[Event] = [event for event in piece if event.raw or event.lines]
+            self._count(len(found), len(piece))
+            if self._redactor:
+                found = list(map(self._redactor.event, found))
+            if name == "jsonl":
+                yield b"".join(orjson.dumps(shapes.as_json(event)) + b"\n" for event in found)
+            elif name == "csv":
+                yield _csv(map(shapes.as_cells, found))
+            else:
+                lines = (
+                    line for event in found for line in shapes.as_lines(event, zone, with_node=with_node)
+                )
+                yield "\n".join([*lines, ""]).encode()
+
+    def _count(self, written: int, asked: int) -> None:
+        self.written += written
+        self._overwritten += asked - written
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()

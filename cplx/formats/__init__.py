@@ -1,0 +1,1 @@
+"""Bytes to records: envelopes are peeled, lines are grouped, and each group is decoded by its format."""

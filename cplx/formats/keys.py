@@ -1,0 +1,108 @@
+"""One spelling of an object's storage key, whether a log names a URL, an object or the key itself."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+PREFIX = "/registry"
+LONG_RUNNING = frozenset({"exec", "attach", "portforward", "proxy", "log"})
+
+_PATHS = {
+    "nodes": "minions",
+    "services": "services/specs",
+    "endpoints": "services/endpoints",
+    "replicationcontrollers": "controllers",
+    "ingresses": "ingress",
+    "podsecuritypolicies": "podsecuritypolicy",
+}
+_RESOURCES = {path: resource for resource, path in _PATHS.items()}
+# Other groups, `gateway.networking.k8s.io` for one, are custom and keep the group in their keys.
+_BUILT_IN_GROUP = re.compile(
+    r"[^.]*|(?:admissionregistration|auditregistration|certificates|coordination|discovery|events"
+    r"|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling"
+    r"|settings|storage|storagemigration)\.k8s\.io"
+)
+_UNSTORED_GROUP = re.compile(r"(?:authentication|authorization|(?:custom\.|external\.)?metrics)\.k8s\.io")
+_URL = re.compile(r"/(?:api|apis/([^/]+))/[^/]+/(watch/)?(.+)")
+_WATCHING = re.compile(r"(?:^|&)watch=(?:true|1)(?:&|$)")
+_OWN_PREFIX = re.compile(
+    r"(/.+?)/(?:(?:leases|masterleases|pods|minions|configmaps|secrets|serviceaccounts|namespaces|events"
+    r"|services|deployments|replicasets)/|health$)"
+)
+_VERBS = {"PUT": "update", "POST": "create", "APPLY": "patch", "WATCHLIST": "watch"}
+
+
+class Target(NamedTuple):
+    """What an API request asks for."""
+
+    verb: str | None
+    resource: str | None = None
+    namespace: str | None = None
+    key: str | None = None
+    collection: str | None = None  # the prefix under which a create will store its object
+    long_running: bool = False
+
+
+def target_of(
+    verb: str | None, group: str, resource: str, namespace: str, name: str, subresource: str
+) -> Target:
+    long_running = verb in ("watch", "connect") or subresource in LONG_RUNNING
+    if not resource or _UNSTORED_GROUP.fullmatch(group) or resource == "componentstatuses":
+        return Target(verb, resource or None, namespace or None, long_running=long_running)
+    path = _PATHS.get(resource, resource) if _BUILT_IN_GROUP.fullmatch(group) else f"{group}/{resource}"
+    collection = (
+        f"{PREFIX}/{path}/{namespace}/" if namespace and path != "namespaces" else f"{PREFIX}/{path}/"
+    )
+    key = collection + name if name or verb != "create" else None
+    return Target(verb, resource, namespace or None, key, collection, long_running)
+
+
+def target_of_url(method: str | None, url: str) -> Target:
+    path, _, query = url.partition("?")
+    match = _URL.match(path)
+    if not match:
+        return Target(method and method.lower())
+    parts = [unquote(part) for part in match[3].split("/")] if "%" in path else match[3].split("/")
+    namespace = ""
+    if parts[0] == "namespaces" and len(parts) > 2 and parts[2] not in ("status", "finalize", ""):
+        namespace, parts = parts[1], parts[2:]
+    resource, name, subresource = [*parts, "", ""][:3]
+    verb = method and _VERBS.get(method.upper(), method.lower())
+    if match[2] or (query and _WATCHING.search(query)):
+        verb = "watch"
+    elif not name and verb in ("get", "delete"):
+        verb = "list" if verb == "get" else "deletecollection"
+    return target_of(verb, match[1] or "", resource, namespace, name, subresource)
+
+
+def range_key(begin: str, end: str) -> str:
+    """The key of an etcd range. Later pages of a list begin at an object, so its end names the list."""
+    if not end or begin.endswith("/"):
+        return begin
+    if end.endswith("0") and begin.startswith(end[:-1] + "/"):
+        return end[:-1] + "/"
+    return begin + "/" if begin[:-1] == end[:-1] else begin
+
+
+def prefix_of(key: str) -> str | None:
+    """The cluster's `--etcd-prefix`, where this key gives it away."""
+    if key.startswith(PREFIX + "/"):
+        return PREFIX
+    match = _OWN_PREFIX.match(key)
+    return match[1] if match else None
+
+
+def split_key(key: str) -> tuple[str | None, str | None]:
+    """The resource and the namespace of a key."""
+    prefix = prefix_of(key)
+    parts = key[len(prefix) + 1 :].split("/") if prefix else key.split("/")[2:]
+    if len(parts) > 1 and "." in parts[0]:
+        resource, rest = parts[1], parts[2:]
+    elif parts[:1] == ["services"] and (joined := "/".join(parts[:2])) in _RESOURCES:
+        resource, rest = _RESOURCES[joined], parts[2:]
+    elif len(parts) > 1:
+        resource, rest = _RESOURCES.get(parts[0], parts[0]), parts[1:]
+    else:
+        return None, None
+    namespaced = len(rest) > 1 or (resource == "namespaces" and rest)
+    return resource or None, (rest[0] or None) if namespaced else None

@@ -1,0 +1,112 @@
+"""One stream's blocks in, rows out: the scan takes what it is sure of, the assembler the rest."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from cplx.formats.assemble import MAX_GAP_LINES, Assembled, Assembler
+from cplx.formats.clocks import NO_CLOCK, NO_YEAR, Stamp
+from cplx.formats.rows import OBSCURED, SCATTERED, Origin, Rows, Tables, audit_hash
+from cplx.formats.scan import Scanner
+from cplx.formats.scan.lines import Lines
+from cplx.formats.unwrap import Place
+from cplx.model import Level
+
+Extents = list[tuple[int, int]]
+
+_SMALLEST_SCAN = 48  # lines; setting up a scan costs as much as decoding these
+_OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b")
+
+
+@dataclass
+class Batch:
+    rows: Rows
+    extents: dict[int, Extents] = field(default_factory=dict)  # of SCATTERED rows, by offset
+    dated: tuple[int, Stamp] | None = None  # the offset of a row without a year, and a dated moment near it
+    unparsed: int = 0
+
+
+class StreamParser:
+    def __init__(
+        self, stream: int, tables: Tables, *, year_is_given: bool = False, scan: bool = True
+    ) -> None:
+        self.lines_fed = 0
+        self.assembler = Assembler(year_is_given)
+        self._stream, self._tables = stream, tables
+        self._scanner = Scanner(stream, tables, year_is_given) if scan else None
+        self._obscured: set[int] = set()
+
+    def feed(self, data: bytes, offset: int) -> Batch:
+        """`data` is whole lines, which begin at `offset` in the stream."""
+        lines = Lines(data)
+        in_dump = self.assembler.section[0] is not None
+        if self._scanner and len(lines) >= _SMALLEST_SCAN and not in_dump:
+            scanned, left = self._scanner.scan(lines)
+            scanned.offset += offset
+        else:
+            scanned, left = None, np.arange(len(lines))
+        starts, ends = lines.starts[left].tolist(), lines.ends[left].tolist()
+        for at, start, end in zip(left.tolist(), starts, ends, strict=True):
+            physical = data[start:end]
+            if any(map(physical.__contains__, _OBSCURING)):
+                self._obscured.add(offset + start)
+            if physical.startswith(b"\0"):  # the hole that copytruncate leaves
+                start, physical = end - len(kept := physical.lstrip(b"\0")), kept
+            self.assembler.feed(physical, offset + start, self.lines_fed + at)
+        self.lines_fed += len(lines)
+        batch = self.settle(self.lines_fed - MAX_GAP_LINES, self.lines_fed - MAX_GAP_LINES)
+        if scanned:
+            batch.rows = scanned.merged_with(batch.rows)
+        return batch
+
+    def settle(self, finished_before: float = math.inf, unfinished_before: float = math.inf) -> Batch:
+        """Closes the open records that ended before these line counts; by default, all."""
+        self.assembler.settle(finished_before, unfinished_before)
+        done, self.assembler.done = self.assembler.done, []
+        done.sort(key=lambda assembled: assembled.places[0].start)
+        batch = Batch(Rows.of([]))
+        batch.rows = Rows.of([self._row(assembled, batch) for assembled in done])
+        return batch
+
+    def _row(self, assembled: Assembled, batch: Batch) -> tuple[float, ...]:
+        record, known, wrapping, lines = assembled.decoded
+        places, stamp = assembled.places, assembled.stamp or Stamp(0, NO_CLOCK)
+        offset, flags, extents = places[0].start, stamp.lacks, _extents(places)
+        if len(extents) > 1:
+            batch.extents[offset] = extents
+            flags |= SCATTERED
+        if len(places) > len(lines) or (self._obscured and any(p.start in self._obscured for p in places)):
+            self._obscured.difference_update(place.start for place in places)
+            flags |= OBSCURED
+        if record.dated and stamp.lacks & NO_YEAR and not batch.dated:
+            batch.dated = offset, record.dated
+        if known.name == "text" and not wrapping.envelopes:
+            batch.unparsed += len(places)
+        envelopes = tuple(envelope.name for envelope in wrapping.envelopes)
+        claim = record.component, record.component_is_sure
+        origin = Origin(self._stream, envelopes, known.name, *claim, assembled.program, assembled.node)
+        level = next(level for level in (record.level, wrapping.level, Level.INFO) if level is not None)
+        return (
+            offset,
+            extents[0][1] - offset,
+            stamp.micros,
+            flags,
+            level,
+            record.role,
+            self._tables.origins[origin],
+            math.nan if record.duration_ms is None else record.duration_ms,
+            *self._tables.codes(record),
+            audit_hash(record.audit_id),
+        )
+
+
+def _extents(places: list[Place]) -> Extents:
+    extents = [(places[0].start, places[0].end)]
+    for before, place in pairwise(places):
+        if place.ordinal == before.ordinal + 1:
+            extents[-1] = extents[-1][0], place.end
+        else:
+            extents.append((place.start, place.end))
+    return extents

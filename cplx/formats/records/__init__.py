@@ -1,0 +1,34 @@
+"""The formats of records. The first that claims a line decodes it."""
+
+from cplx.formats.record import Format, Payload
+from cplx.formats.records import audit, capnslog, exported, generic, klog, logrus, markers, panic, zap
+
+FORMATS = (
+    exported.EXPORTED,
+    audit.AUDIT_JSON,
+    zap.ZAP_JSON,
+    klog.KLOG_JSON,
+    generic.JSON,
+    klog.KLOG,
+    klog.TRACE_TAIL,
+    zap.DAMAGED_ZAP_JSON,
+    zap.ZAP_CONSOLE,
+    capnslog.CAPNSLOG,
+    logrus.LOGRUS,
+    audit.AUDIT_LEGACY,
+    panic.PANIC,
+    markers.MARKER,
+    markers.KLOG_FILE_HEADER,
+    generic.DAMAGED_JSON,
+    generic.TIMESTAMPED,
+)
+_FOR_JSON = [known for known in FORMATS if known.is_json]
+_FOR_TEXT = [known for known in FORMATS if not known.is_json]
+
+
+def format_of(line: Payload) -> Format | None:
+    """The format whose record this line begins."""
+    for known in _FOR_JSON if line.json else _FOR_TEXT:
+        if known.starts(line):
+            return known
+    return None

@@ -1,0 +1,95 @@
+"""The API server's audit events."""
+
+import re
+
+from cplx.formats import gotext
+from cplx.formats.clocks import parse_any, parse_dated
+from cplx.formats.keys import target_of, target_of_url
+from cplx.formats.record import Format, Json, Payload, Record, object_of, text_of
+from cplx.model import AUDIT, MILLISECOND, Level, Role
+
+LAST_STAGES = ("ResponseComplete", "Panic")
+
+_LEGACY = re.compile(r"(?:(\d{4}-\S+) )?AUDIT: (?=id=)")
+_OBJECT_PARTS = ("apiGroup", "resource", "namespace", "name", "subresource")
+
+
+def describe(record: Record, event: Json) -> None:
+    """Says who asked for what, and with which result."""
+    target = object_of(event.get("objectRef"))
+    verb = text_of(event.get("verb")) or None
+    record.aim_at(target_of(verb, *(text_of(target.get(part)) for part in _OBJECT_PARTS)))
+    addresses = event.get("sourceIPs")
+    record.asked_by(
+        event.get("userAgent"), addresses[0] if isinstance(addresses, list) and addresses else None
+    )
+    record.user = text_of(object_of(event.get("user")).get("username")) or None
+    record.answer_with(object_of(event.get("responseStatus")).get("code"))
+
+
+def _decode(first: Payload, rest: list[str]) -> Record:
+    event = first.json
+    stamp = parse_any(event.get("stageTimestamp") or event.get("timestamp"))
+    message = f"{text_of(event.get('verb'))} {text_of(event.get('requestURI'))}"
+    record = Record(message, stamp, Level.INFO, fields=event, component=AUDIT, component_is_sure=True)
+    record.audit_id = text_of(event["auditID"]) or None
+    record.role = Role.AUDIT_END if event.get("stage") in LAST_STAGES else Role.AUDIT_START
+    received = parse_any(event.get("requestReceivedTimestamp"))
+    if record.role is Role.AUDIT_END and stamp and received:
+        record.duration_ms = max(0, stamp.micros - received.micros) / MILLISECOND
+    describe(record, event)
+    return record
+
+
+def _decode_legacy(first: Payload, rest: list[str]) -> Record:
+    header = _LEGACY.match(first.text)
+    assert header
+    body = first.text[header.end() :]
+    fields = gotext.pairs(body) or {}
+    record = Record(body, parse_dated(header[1] or ""), Level.INFO, fields=fields)
+    record.component, record.component_is_sure = AUDIT, True
+    record.audit_id, record.user = fields.get("id") or None, fields.get("user") or None
+    record.role = Role.AUDIT_END if fields.get("stage") in LAST_STAGES else Role.AUDIT_START
+    record.aim_at(target_of_url(fields.get("method"), fields.get("uri", "")))
+    record.asked_by(fields.get("user-agent"), fields.get("ip"))
+    status = fields.get("response", "")
+    record.answer_with(int(status) if re.fullmatch("[0-9]{3}", status) else None)
+    return record
+
+
+def _sample(stage: str, verb: str, middle: str) -> str:
+    return (
+        '{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Metadata","auditID":"0a1b-1",'
+        f'"stage":"{stage}","requestURI":"/x","verb":"{verb}","user":{{"username":"op","groups":["a","b"]}},'
+        f'"sourceIPs":["192.0.2.7"],"userAgent":"demo/v1.0.0"{middle},"requestReceivedTimestamp":'
+        '"2026-03-14T09:26:53.398000Z","stageTimestamp":"2026-03-14T09:26:54.305000Z"}'
+    )
+
+
+_LEASE = (
+    ',"objectRef":{"resource":"leases","namespace":"demo","name":"lock","apiGroup":"coordination.k8s.io",'
+    '"apiVersion":"v1","resourceVersion":"7"}'
+)
+AUDIT_JSON = Format(
+    "audit",
+    lambda line: "auditID" in line.json and "requestURI" in line.json,
+    _decode,
+    is_json=True,
+    samples=(
+        _sample("RequestReceived", "update", _LEASE),
+        _sample("ResponseComplete", "update", _LEASE + ',"responseStatus":{"metadata":{},"code":200}'),
+        _sample(
+            "ResponseComplete", "watch", ',"objectRef":{"resource":"pods"},"responseStatus":{"code":429}'
+        ),
+        _sample("ResponseComplete", "get", ',"responseStatus":{"metadata":{},"status":"Failure","code":500}'),
+    ),
+)
+AUDIT_LEGACY = Format(
+    "audit-legacy",
+    lambda line: _LEGACY.match(line.text),
+    _decode_legacy,
+    samples=(
+        '2026-03-14T09:26:54.305Z AUDIT: id="0a1b-1" stage="ResponseComplete" ip="192.0.2.7" method="get" '
+        'user="op" uri="/api/v1/nodes/n1" response="200"',
+    ),
+)

@@ -1,0 +1,92 @@
+"""What etcd's messages mean, whichever encoding carries them."""
+
+import re
+
+from cplx.formats import gotext
+from cplx.formats.keys import range_key
+from cplx.formats.record import Record, host_of, text_of
+from cplx.model import Role, Step, Trace
+
+SLOW_APPLY = "apply request took too long"
+REQUEST_STATS = "request stats"
+OPENING = 64  # how much of a message tells its role
+TRACE = re.compile(r"trace\[([0-9]+)\] (\S+)$")
+
+_STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
+_KEY = re.compile(rf"\bkey: *{_STRING}(?: +range_end: *{_STRING})?")
+_USER = re.compile(rf"header: *[<{{][^>}}]*?\busername: *{_STRING}")
+_OPERATION = re.compile(r'(?:header: *[<{](?:[^>}"]|"[^"]*")*[>}] *)?(\w+)')
+_DETAIL_KEY = re.compile(r"[{ ](?:range_begin|key):([^;]*);(?: range_end:([^;]*);)?")
+_STEP = re.compile(r"trace\[\d+\] '(.*?)' (.*?) ?\(duration: ([^)]+)\)")
+_TRACE_VERBS = {"transaction": "txn", "linearizableReadLoop": None}
+_TRACE_ROLES = {"linearizableReadLoop": Role.ETCD_READ_LOOP, "compact": Role.BACKGROUND_TRACE}
+_FIRST_FIELD_VERBS = {"key": "range", "compare": "txn", "success": "txn"}
+STREAMS = ("watch", "lease_keep_alive", "snapshot")
+_MILESTONES = re.compile(
+    r"(?P<DISK_SYNC>slow fdatasync|sync duration of)"
+    r"|(?P<ELECTION>raft\.node: \w+ (?:elected|changed|lost) leader|\w+ is starting a new election"
+    r"|\w+ became leader|\w+ stepped down|leadership transfer finished)"
+    r"|(?P<DEFRAGMENT>(?:starting to |starting |finished )?defragment)"
+    r"|(?P<START>starting an etcd server|etcd Version:)"
+    r"|(?P<STOP>received signal; shutting down|received \w+ signal, shutting down)"
+)
+
+
+def role_of(message: str) -> Role:
+    match = _MILESTONES.match(message[:OPENING])
+    return Role[match.lastgroup or ""] if match else Role.OTHER
+
+
+def trace_meaning(operation: str) -> tuple[Role, str | None]:
+    return _TRACE_ROLES.get(operation, Role.ETCD_TRACE), _TRACE_VERBS.get(operation, operation)
+
+
+def verb_of_method(method: str) -> str | None:
+    """`/etcdserverpb.KV/DeleteRange` is `delete_range`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", method.rpartition("/")[2]).lower() or None
+
+
+def read_request(record: Record, request: str) -> None:
+    """Takes the verb, key and user from a request in protobuf text."""
+    if operation := _OPERATION.match(request):
+        record.verb = _FIRST_FIELD_VERBS.get(operation[1], operation[1])
+    if key := _KEY.search(request):
+        record.key = range_key(gotext.unescape(key[1]), gotext.unescape(key[2] or "")) or None
+    if user := _USER.match(request):
+        record.user = gotext.unescape(user[1]) or None
+
+
+def interpret(record: Record) -> None:
+    """Fills in a record of zap's from its message and fields."""
+    fields, message = record.fields, record.message
+    if message == REQUEST_STATS:
+        read_request(record, text_of(fields.get("request content")))
+        record.role, record.verb = Role.ETCD_STATS, verb_of_method(text_of(fields.get("response type")))
+        record.ip = host_of(text_of(fields.get("remote"))) or None
+        if record.verb not in STREAMS:
+            record.duration_ms = gotext.duration_ms(fields.get("time spent"))
+    elif trace := TRACE.match(message):
+        record.role, record.verb = trace_meaning(trace[2])
+        record.duration_ms = gotext.duration_ms(fields.get("duration"))
+        record.trace = Trace(trace[1], trace[2], _steps(fields.get("steps")))
+        if key := _DETAIL_KEY.search(text_of(fields.get("detail"))):
+            record.key = range_key(key[1], key[2] or "") or None
+    else:
+        record.role = Role.ETCD_APPLY if message == SLOW_APPLY else role_of(message)
+        record.duration_ms = gotext.duration_ms(fields.get("took"))
+        if message in (SLOW_APPLY, "failed to apply request"):
+            read_request(record, text_of(fields.get("request")))
+
+
+def _steps(printed: object) -> tuple[Step, ...]:
+    """etcd prints no clocks and drops short steps, so the others are laid end to end."""
+    steps: list[Step] = []
+    at = 0.0
+    for text in printed if isinstance(printed, list) else ():
+        match = _STEP.match(text_of(text)[:1024])
+        duration = gotext.duration_ms(match[3]) if match else None
+        if match and duration is not None:
+            fields = tuple(re.findall(r"(\w+):([^;]*);", match[2]))
+            steps.append(Step(match[1], duration, (), at, at + duration, fields))
+            at += duration
+    return tuple(steps)

@@ -1,0 +1,76 @@
+"""cplx's own jsonl export, which opens again with every field."""
+
+from dataclasses import replace
+
+from cplx.formats.clocks import parse_any
+from cplx.formats.record import Format, Payload, Record, object_of, text_of
+from cplx.formats.records.trace_steps import MAX_DEPTH
+from cplx.model import LEVEL_NAMES, Step, Trace
+
+_OWN_KEYS = frozenset({"time", "level", "component", "source", "line", "lines", "message", "raw", "fields"})
+
+
+def _number(value: object) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def _steps(written: object, start: float, depth: int) -> tuple[Step, ...]:
+    steps = []
+    for item in map(object_of, written if isinstance(written, list) and depth <= MAX_DEPTH else ()):
+        duration = _number(item.get("duration_ms")) or 0
+        inner = _steps(item.get("steps"), start, depth + 1)
+        steps.append(Step(text_of(item.get("name")), duration, inner, start, start + duration))
+        start += duration
+    return tuple(steps)
+
+
+def _decode(first: Payload, rest: list[str]) -> Record:
+    event = first.json
+    record = Record(text_of(event["message"]), parse_any(event["time"]), fields=object_of(event["fields"]))
+    record.level, record.exported = LEVEL_NAMES.get(text_of(event["level"])), event
+    record.duration_ms, record.component_is_sure = _number(event.get("duration_ms")), True
+    for name in (
+        "component",
+        "node",
+        "caller",
+        "key",
+        "verb",
+        "resource",
+        "namespace",
+        "client",
+        "user",
+        "ip",
+    ):
+        setattr(record, name, text_of(event.get(name)) or None)
+    record.status = event["status"] if type(event.get("status")) is int else None
+    if trace := object_of(event.get("trace")):
+        steps = _steps(trace.get("steps"), 0, 0)
+        record.trace = Trace(text_of(trace.get("id")), text_of(trace.get("name")), steps)
+    return record
+
+
+def restore(record: Record, original: Record) -> None:
+    """Adds what the export does not spell out, from its `raw` decoded anew."""
+    record.role, record.audit_id = original.role, original.audit_id
+    if (
+        record.trace
+        and original.trace
+        and _as_printed(record.trace.steps) == _as_printed(original.trace.steps)
+    ):
+        record.trace = replace(record.trace, steps=original.trace.steps)
+
+
+def _as_printed(steps: tuple[Step, ...]) -> list[object]:
+    return [(step.name, step.duration_ms, _as_printed(step.steps)) for step in steps]
+
+
+EXPORTED = Format(
+    "cplx",
+    lambda line: "raw" in line.json and line.json.keys() >= _OWN_KEYS,
+    _decode,
+    is_json=True,
+    samples=(
+        '{"time":"2026-03-14T09:26:54.305100Z","level":"warn","component":"etcd","node":"cp-1","source":"a.log",'
+        '"line":7,"lines":1,"message":"hello","duration_ms":1.5,"fields":{},"raw":"hello"}',
+    ),
+)

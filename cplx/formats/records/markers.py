@@ -1,0 +1,32 @@
+"""Lines that tools write between records."""
+
+import re
+
+from cplx.formats.clocks import parse_dated
+from cplx.formats.record import Format, Payload, Record, Takes
+
+SECTION = re.compile(r"==== (START|END) logs for container (\S+) of pod \S*/(\S+) ====")
+
+_MARKER = re.compile(
+    r"-- (?:Logs begin|Journal begins|Boot |Reboot|No entries|cursor: )|[+-] \S+(?: \S+)? › "
+)
+_CREATED = "Log file created at: "
+
+
+def _decode_file_header(first: Payload, rest: list[str]) -> Record:
+    return Record("\n".join([first.text, *rest]), parse_dated(first.text.removeprefix(_CREATED)))
+
+
+MARKER = Format(
+    "marker",
+    lambda line: _MARKER.match(line.text) or SECTION.match(line.text),
+    lambda first, rest: Record(first.text),
+    samples=("-- Boot 5457c975695e451a9160c5b5c06e208f --",),
+)
+KLOG_FILE_HEADER = Format(
+    "klog",
+    lambda line: line.text.startswith(_CREATED),
+    _decode_file_header,
+    takes=Takes.ANYTHING,
+    samples=(f"{_CREATED}2026/03/14 09:26:53\nRunning on machine: cp-1\nBinary: Built with gc go1.21.8",),
+)

@@ -1,0 +1,129 @@
+"""Records as rows of numbers, and the tables that give those numbers their meaning."""
+
+import zlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cplx.formats.record import Record
+
+Array = NDArray[Any]
+Value = TypeVar("Value", bound=Hashable)
+
+# Flags, above those of `clocks`.
+OBSCURED = 8  # a search of its bytes could miss its text: it is split, coloured or oddly escaped
+SCATTERED = 16  # others' lines lie between its own
+
+DTYPES = {
+    "offset": np.int64,
+    "size": np.uint32,
+    "clock": np.int64,
+    "flags": np.uint8,
+    "level": np.uint8,
+    "role": np.uint8,
+    "origin": np.uint32,
+    "duration": np.float64,
+    "key": np.uint32,
+    "request": np.uint32,
+    "audit": np.uint32,
+}
+
+
+@dataclass
+class Rows:
+    offset: Array  # in the stream
+    size: Array
+    clock: Array  # as written; `flags` say what it lacks
+    flags: Array
+    level: Array
+    role: Array
+    origin: Array
+    duration: Array  # milliseconds, or NaN
+    key: Array
+    request: Array
+    audit: Array  # `audit_hash` of the audit id
+
+    @classmethod
+    def blank(cls, count: int) -> "Rows":
+        rows = cls(**{name: np.zeros(count, dtype) for name, dtype in DTYPES.items()})
+        rows.duration[:] = np.nan
+        return rows
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[float, ...]]) -> "Rows":
+        columns = zip(*rows, strict=True) if rows else [()] * len(DTYPES)
+        return cls(*(np.array(column, dtype) for column, dtype in zip(columns, DTYPES.values(), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    def columns(self) -> list[Array]:
+        return [getattr(self, column.name) for column in fields(self)]
+
+    def take(self, which: Array | slice) -> "Rows":
+        return Rows(*(column[which] for column in self.columns()))
+
+    def merged_with(self, other: "Rows") -> "Rows":
+        """Both, in the order of their lines."""
+        both = Rows(*map(np.concatenate, zip(self.columns(), other.columns(), strict=True)))
+        return both.take(np.argsort(both.offset, kind="stable"))
+
+
+class Table(dict[Value, int], Generic[Value]):
+    """Numbers values as they first appear. `items_by_code` only grows, so readers need no lock."""
+
+    def __init__(self, *first: Value) -> None:
+        super().__init__((value, code) for code, value in enumerate(first))
+        self.items_by_code: list[Value] = list(first)
+
+    def __missing__(self, value: Value) -> int:
+        code = self[value] = len(self.items_by_code)
+        self.items_by_code.append(value)
+        return code
+
+
+class Request(NamedTuple):
+    """Few combinations of these occur, so one column holds them all."""
+
+    verb: str | None = None
+    resource: str | None = None  # these two only where no key names them
+    namespace: str | None = None
+    status: int | None = None
+    client: str | None = None
+    user: str | None = None
+    ip: str | None = None
+
+
+class Origin(NamedTuple):
+    """All the evidence on who wrote a record. The loader turns it into a component."""
+
+    stream: int
+    envelopes: tuple[str, ...]
+    format: str
+    claim: str | None = None
+    is_sure: bool = False
+    program: str | None = None
+    node: str | None = None
+
+
+@dataclass
+class Tables:
+    """Code 0 is "none" in `keys` and `requests`."""
+
+    keys: Table[str] = field(default_factory=lambda: Table(""))
+    requests: Table[Request] = field(default_factory=lambda: Table(Request()))
+    origins: Table[Origin] = field(default_factory=Table)
+
+    def codes(self, record: Record) -> tuple[int, int]:
+        """The key's and the request's."""
+        named = (None, None) if record.key else (record.resource, record.namespace)
+        request = Request(record.verb, *named, record.status, record.client, record.user, record.ip)
+        return self.keys[record.key or ""], self.requests[request]
+
+
+def audit_hash(audit_id: str | None) -> int:
+    """0 for none. Equal hashes only nominate a join: check the time, or the decoded ids."""
+    return zlib.crc32(audit_id.encode(errors="replace")) if audit_id else 0

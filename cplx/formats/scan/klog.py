@@ -1,0 +1,91 @@
+"""The scan of klog's text."""
+
+import re
+
+import numpy as np
+
+from cplx.formats import components
+from cplx.formats.clocks import EXACT, LARGEST_ZONE, NO_YEAR, NO_ZONE, STAND_IN_YEAR, ZONE_STEP, date_of
+from cplx.formats.records import httplog, klog
+from cplx.formats.rows import Array, Tables
+from cplx.formats.scan.lines import Memo, digits, pair
+from cplx.formats.scan.requests import RequestScan
+from cplx.formats.scan.sheet import BARE, OriginCode, Sheet
+from cplx.formats.scan.values import microseconds, midnights, times_of_day
+from cplx.model import Level
+
+_NOT_KLOG = 255
+LEVEL_BY_LETTER = np.full(256, _NOT_KLOG, np.uint8)
+LEVEL_BY_LETTER[[ord(letter) for letter in klog.LEVELS]] = list(klog.LEVELS.values())
+
+_CLOCK_END = len("I0314 09:26:53.589793")
+_SITE = re.compile(rb" +[0-9]+ ([!-9;-\\^-~]+:[0-9]+)\] ")
+_NO_HEADER, _UNSURE, _PLAIN, _BY_OPENING, _HTTP = range(5)
+
+
+class KlogScan:
+    def __init__(self, tables: Tables, origin_code: OriginCode, year_is_given: bool) -> None:
+        self._origin_code, self._year_is_given = origin_code, year_is_given
+        self._sites = Memo(self._read_site, 3)
+        self._openings = Memo(self._read_opening, 3)
+        self._requests = RequestScan(tables, origin_code)
+
+    def scan(self, sheet: Sheet, which: Array) -> None:
+        lines, rows = sheet.lines, sheet.rows
+        starts = sheet.starts[which]
+        begins, date = digits(sheet.first_words[which], b"?0000 ")
+        is_clock, since = times_of_day(lines, starts + 6)
+        is_fraction, fraction = microseconds(lines.words[starts + 15], b"000000")
+        sites = starts + _CLOCK_END
+        bodies = lines.find(sites, b"]", 64) + 2
+        kind, rows.origin[which], rows.role[which] = self._sites.columns(
+            lines.spans(sites, bodies), len(which)
+        )
+        begins &= is_clock & is_fraction & (lines.bytes[starts + 14] == ord(".")) & (kind != _NO_HEADER)
+        sheet.begins[which] = begins
+        is_dated = self._set_clocks(sheet, which, pair(date, 1), pair(date, 3), since + fraction)
+        rows.level[which] = levels = LEVEL_BY_LETTER[lines.bytes[starts]]
+        sure = begins & is_dated & (levels != Level.FATAL)
+
+        is_trace = sure & lines.has(bodies, b"Trace[")
+        reads_on = np.flatnonzero(sure & (kind == _BY_OPENING))
+        ends = np.minimum(bodies[reads_on] + components.OPENING, sheet.ends[which[reads_on]])
+        openings = self._openings.columns(lines.spans(sites[reads_on], ends), len(reads_on))
+        kind[reads_on], rows.origin[which[reads_on]], rows.role[which[reads_on]] = openings
+        sheet.is_known[which] = sure & (kind == _PLAIN) & ~is_trace
+        is_http = sure & (kind == _HTTP) & ~is_trace
+        is_trace &= kind == _PLAIN
+        self._requests.scan_traces(sheet, which[is_trace], bodies[is_trace])
+        self._requests.scan_http(sheet, which[is_http], bodies[is_http])
+
+    def _set_clocks(self, sheet: Sheet, which: Array, month: Array, day: Array, since: Array) -> Array:
+        if sheet.lane[which[0]] == BARE:
+            exists, days = midnights(STAND_IN_YEAR, month, day)
+            sheet.rows.clock[which], sheet.rows.flags[which] = days + since, NO_YEAR | NO_ZONE
+            return exists
+        wrapped = sheet.envelope_time[which]
+        exists, days = midnights(date_of(int(wrapped[len(wrapped) // 2])).year, month, day)
+        zones = np.rint((days + since - wrapped) / ZONE_STEP).astype(np.int64) * ZONE_STEP
+        sheet.rows.clock[which], sheet.rows.flags[which] = days + since - zones, EXACT
+        sure: Array = exists & (np.abs(zones) <= LARGEST_ZONE) & (not self._year_is_given)
+        return sure
+
+    def _meaning(self, kind: int, file: str, opening: str) -> tuple[int, ...]:
+        component, role = components.meaning(file, opening)
+        return kind, self._origin_code(klog.KLOG.name, component, False), role
+
+    def _read_site(self, span: bytes) -> tuple[int, ...]:
+        match = _SITE.fullmatch(span)
+        if not match:
+            return _NO_HEADER, 0, 0
+        file = klog.file_of(match[1].decode())
+        if file == "leaderelection.go":
+            return _UNSURE, 0, 0
+        kind = _HTTP if file in httplog.FILES else _BY_OPENING if file in components.READS_OPENING else _PLAIN
+        return self._meaning(kind, file, "")
+
+    def _read_opening(self, span: bytes) -> tuple[int, ...]:
+        match = _SITE.match(span)
+        if not match or not span.isascii():
+            return _UNSURE, 0, 0
+        return self._meaning(_PLAIN, klog.file_of(match[1].decode()), span[match.end() :].decode().rstrip())

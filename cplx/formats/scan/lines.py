@@ -1,0 +1,105 @@
+"""A block's lines as arrays, and the ways to read many places of it at once."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from cplx.formats.rows import Array
+
+Key = TypeVar("Key", bound=Hashable)
+
+_PADDING = bytes(256)  # lets every read run past the last line
+_HIGH_BITS = 0x8080808080808080
+#: Keeps the first n bytes of a word.
+FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+
+
+class Lines:
+    def __init__(self, data: bytes) -> None:
+        self.data = data + _PADDING
+        self.bytes = np.frombuffer(self.data, np.uint8)
+        #: The eight bytes from each position, as one little-endian number.
+        self.words: Array = np.ndarray((len(self.data) - 7,), "<u8", self.data, strides=(1,))
+        self.ends = np.flatnonzero(self.bytes == ord("\n"))
+        if not data.endswith(b"\n"):
+            self.ends = np.append(self.ends, len(data))
+        self.starts = np.concatenate(([0], self.ends[:-1] + 1))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def window(self, at: Array, width: int) -> Array:
+        """A row of `width` bytes for each position."""
+        windows: Array = np.ndarray((len(self.data) - width + 1,), f"V{width}", self.data, strides=(1,))
+        return windows[at].view(np.uint8).reshape(-1, width)
+
+    def find(self, at: Array, byte: bytes, within: int) -> Array:
+        """The next such byte from each position; the position itself where none is within reach."""
+        found: Array = at + (self.window(at, within) == byte[0]).argmax(axis=1)
+        return found
+
+    def has(self, at: Array, literal: bytes) -> Array:
+        found = np.ones(len(at), bool)
+        for skip in range(0, len(literal), 8):
+            piece = literal[skip : skip + 8]
+            word = self.words[at + skip if skip else at]
+            found &= (word & FIRST_BYTES[len(piece)] if len(piece) < 8 else word) == int.from_bytes(
+                piece, "little"
+            )
+        return found
+
+    def spans(self, starts: Array, ends: Array) -> Iterator[bytes]:
+        return map(self.data.__getitem__, map(slice, starts.tolist(), ends.tolist()))
+
+
+@cache
+def _masks(shape: bytes) -> tuple[np.uint64, np.uint64, np.uint64]:
+    def word(values: Iterable[int]) -> np.uint64:
+        return np.uint64(int.from_bytes(bytes(values), "little"))
+
+    kept = word(0 if byte == ord("?") else 255 for byte in shape)
+    return word(shape), kept, word(127 - 9 if byte == ord("0") else 127 for byte in shape)
+
+
+def digits(words: Array, shape: bytes) -> tuple[Array, Array]:
+    """Checks words against a shape such as `00:00:00`, in which `0` is any digit and `?` anything.
+
+    Also returns, in each byte, the two-digit number that starts there: see `pair`.
+    """
+    literal, kept, headroom = _masks(shape)
+    values = (words ^ literal) & kept
+    fits = ((values + headroom) | values) & np.uint64(_HIGH_BITS) == 0
+    return fits, (values * np.uint64(10) + (values >> np.uint64(8))).view(np.uint8)
+
+
+def pair(pairs: Array, at: int) -> Array:
+    return pairs[at::8].astype(np.int64)
+
+
+class Memo(dict[Key, int], Generic[Key]):
+    """Runs a plain decoder once for each distinct input, and hands out its answers as columns."""
+
+    LIMIT = 20_000
+
+    def __init__(self, work_out: Callable[[Key], tuple[int, ...]], width: int) -> None:
+        super().__init__()
+        self._work_out = work_out
+        self._fresh: list[tuple[int, ...]] = []
+        self._answers = np.zeros((0, width), np.int64)
+
+    def __missing__(self, key: Key) -> int:
+        self._fresh.append(self._work_out(key))
+        number = self[key] = len(self)
+        return number
+
+    def columns(self, keys: Iterable[Key], count: int) -> Array:
+        if len(self) > self.LIMIT:
+            self.clear()
+            self._answers = self._answers[:0]
+        numbers = np.fromiter(map(self.__getitem__, keys), np.intp, count)
+        if self._fresh:
+            self._answers = np.concatenate((self._answers, np.array(self._fresh, np.int64)))
+            self._fresh.clear()
+        return self._answers.take(numbers, axis=0).T

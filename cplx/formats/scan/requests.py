@@ -1,0 +1,214 @@
+"""The scan of the klog records that report a request: Trace blocks and httplog lines."""
+
+import re
+import zlib
+from itertools import repeat
+
+import numpy as np
+
+from cplx.formats.keys import PREFIX
+from cplx.formats.record import Record
+from cplx.formats.records import httplog, klog, klog_trace
+from cplx.formats.rows import Array, Tables
+from cplx.formats.scan.lines import FIRST_BYTES, Lines, Memo
+from cplx.formats.scan.sheet import OriginCode, Sheet
+from cplx.formats.scan.values import durations
+from cplx.model import Level
+
+_VALUE = rb"[ -+\--~]*"  # printable, without a comma
+_PART = rb"[\w.:@-]+"
+# Splits off the namespace and the name, so that what is left repeats often enough to remember.
+_URL = (
+    rb"(/api/\w+|/apis/[\w.-]+/\w+)(?:/namespaces/(%s)(?=/(?!status|finalize)))?"
+    rb"(/(?!watch)\w+)(?:/(%s)(/\w+)?)?" % (_PART, _PART)
+)
+_TAIL = rb" \(\d\d-\w\w\w-\d{4} [\d:.]+\) \(total time: \d+ms\):\r?\n"
+_HANDLER = re.compile(
+    rb'"(\w+)" accept:%s(?:, ?[\w*]+/%s)*,audit-id:([\w-]*),client:([\w.:]*)'
+    rb"(?:,api-group:%s,api-version:%s,name:%s,subresource:%s,namespace:%s)?"
+    rb",protocol:%s,resource:%s,scope:%s,url:%s,user-agent:([\w.-]*)(?:/%s)?,verb:\w+%s"
+    % (*[_VALUE] * 10, _URL, _VALUE, _TAIL)
+)
+_STORAGE = re.compile(
+    rb'"([\w()= .]+)" audit-id:([\w-]*),key:(/[\w.:@/-]*),(?:type|resourceVersion):[ -~]*%s' % _TAIL
+)
+_NESTED_KEY = re.compile(rb'\]: +\["[^"\n]*" audit-id:[\w-]*,key:([\w.:@/-]+),type:')
+_PLAIN = rb"[ !#-\[\]-~]*"
+_HTTP = re.compile(
+    rb'"HTTP" verb="(\w+)" URI="%s(\?%s)?" latency="([^"\\]+)" userAgent="([\w.-]*)(?:/%s)?"'
+    rb' audit-ID="([\w-]*)" srcIP="([\d.]+|\[[\w:]+\]):\d+"'
+    rb'(?: (?:apf|fl)_\w+=(?:"%s"|\d+))* resp=(\d{3})\r?\n' % (_URL, _PLAIN, _PLAIN, _PLAIN)
+)
+_NAMESPACE, _NAME = "{0}", "{1}"  # stand-ins, which make the decoded key a template for `str.format`
+
+#: The parts of a URL but its namespace and name, and whether it has those.
+Route = tuple[bytes, bool, bytes, bool, bytes]
+
+
+def _url_of(route: Route) -> str:
+    root, has_namespace, resource, has_name, subresource = route
+    namespace = f"/namespaces/{_NAMESPACE}" if has_namespace else ""
+    return f"{root.decode()}{namespace}{resource.decode()}{f'/{_NAME}' * has_name}{subresource.decode()}"
+
+
+class RequestScan:
+    def __init__(self, tables: Tables, origin_code: OriginCode) -> None:
+        self._tables, self._origin_code = tables, origin_code
+        self._templates: list[str] = [""]
+        self._handlers = Memo(self._read_handler, 5)
+        self._storage = Memo(self._read_storage, 5)
+        self._http = Memo(self._read_http, 6)
+
+    def scan_traces(self, sheet: Sheet, which: Array, bodies: Array) -> None:
+        if not len(which):
+            return
+        lines = sheet.lines
+        is_whole, last, names = _find_blocks(sheet, which, bodies)
+        is_whole[0] = False  # the assembler gets one, to learn the year from its date
+        which, last, names = which[is_whole], last[is_whole], names[is_whole]
+        totals = lines.find(sheet.starts[last], b"]", 24) + 4
+        took = durations(lines, totals, lines.find(totals, b"]", 24))
+        is_timed = ~np.isnan(took) & (lines.bytes[totals - 1] == ord("["))
+        sheet.last[which], sheet.rows.duration[which] = last, took
+        which, names = which[is_timed], names[is_timed]
+        matches = list(map(_HANDLER.match, repeat(lines.data), names.tolist()))
+        is_handler = np.fromiter(map(bool, matches), bool, len(matches))
+        self._scan_handlers(sheet, which[is_handler], list(filter(None, matches)))
+        matches = list(map(_STORAGE.match, repeat(lines.data), names[~is_handler].tolist()))
+        is_storage = np.fromiter(map(bool, matches), bool, len(matches))
+        parts = [match.groups() for match in matches if match]
+        found = self._storage.columns(((name, key) for name, _, key in parts), len(parts))
+        which = which[~is_handler][is_storage]
+        self._fill(sheet, which, found, [part[1] for part in parts])
+        sheet.rows.key[which] = found[4]
+
+    def _scan_handlers(self, sheet: Sheet, which: Array, matches: list[re.Match[bytes]]) -> None:
+        parts = [match.groups(b"") for match in matches]
+        askers = (
+            (name, client, agent, (root, bool(namespace), resource, bool(item), subresource))
+            for name, _, client, root, namespace, resource, item, subresource, agent in parts
+        )
+        found = self._handlers.columns(askers, len(parts))
+        self._fill(sheet, which, found, [part[1] for part in parts])
+        keys = self._keys(found[4], [(part[4], part[6]) for part in parts])
+        for at in np.flatnonzero(found[4] < 0).tolist():  # a create: only its nested trace has the name
+            end = int(sheet.ends[sheet.last[which[at]]])
+            nested = (
+                PREFIX + key.decode() for key in _NESTED_KEY.findall(sheet.lines.data, matches[at].end(), end)
+            )
+            keys[at] = next((key for key in nested if key.startswith(keys[at])), "")
+        self._set_keys(sheet, which, keys)
+
+    def scan_http(self, sheet: Sheet, which: Array, bodies: Array) -> None:
+        if not len(which):
+            return
+        matches = list(map(_HTTP.match, repeat(sheet.lines.data), bodies.tolist()))
+        which = which[np.fromiter(map(bool, matches), bool, len(matches))]
+        parts = [match.groups(b"") for match in matches if match]
+        askers = (
+            (
+                verb,
+                agent,
+                ip,
+                status,
+                (root, bool(namespace), resource, bool(item), sub),
+                query * (b"watch=" in query),
+            )
+            for verb, root, namespace, resource, item, sub, query, _, agent, _, ip, status in parts
+        )
+        found = self._http.columns(askers, len(parts))
+        self._fill(sheet, which, found, [part[9] for part in parts])
+        self._set_keys(sheet, which, self._keys(found[4], [(part[2], part[4]) for part in parts]))
+        sheet.rows.level[which] = found[5]
+        latencies = np.array([match.span(8) for match in matches if match], np.intp).reshape(-1, 2)
+        sheet.rows.duration[which] = durations(sheet.lines, *latencies.T)
+
+    @staticmethod
+    def _fill(sheet: Sheet, which: Array, found: Array, audit_ids: list[bytes]) -> None:
+        rows = sheet.rows
+        sheet.is_known[which], rows.origin[which], rows.role[which], rows.request[which] = found[:4]
+        rows.audit[which] = list(map(zlib.crc32, audit_ids))
+
+    def _keys(self, templates: Array, names: list[tuple[bytes, bytes]]) -> list[str]:
+        return [
+            self._templates[abs(template)].format(namespace.decode(), name.decode())
+            for template, (namespace, name) in zip(templates.tolist(), names, strict=True)
+        ]
+
+    def _set_keys(self, sheet: Sheet, which: Array, keys: list[str]) -> None:
+        sheet.rows.key[which] = codes = np.fromiter(
+            map(self._tables.keys.__getitem__, keys), np.uint32, len(keys)
+        )
+        sheet.is_known[which] &= codes != 0  # without a key, the request column must name the namespace
+
+    def _answer(self, record: Record, template: str | None) -> tuple[int, ...]:
+        """Whether it is usable; its origin, role and request; the number of its key's template."""
+        record.key = None
+        record.resource = record.namespace = None
+        if template and template not in self._templates:
+            self._templates.append(template)
+        origin = self._origin_code(klog.KLOG.name, record.component, False)
+        is_usable = bool(template) and record.duration_ms is not None
+        return (
+            is_usable,
+            origin,
+            record.role,
+            self._tables.codes(record)[1],
+            self._templates.index(template or ""),
+        )
+
+    def _read_handler(self, asker: tuple[bytes, bytes, bytes, Route]) -> tuple[int, ...]:
+        name, client, agent, route = asker
+        fields = {"url": _url_of(route), "client": client.decode(), "user-agent": agent.decode()}
+        record = Record("", duration_ms=0)
+        collection = klog_trace.describe(record, name.decode(), fields, ())
+        sign = 1 if record.key else -1
+        *answer, template = self._answer(record, record.key or collection)
+        return *answer, sign * template
+
+    def _read_storage(self, asker: tuple[bytes, bytes]) -> tuple[int, ...]:
+        record = Record("", duration_ms=0)
+        klog_trace.describe(record, asker[0].decode(), {"key": asker[1].decode()}, ())
+        key, request = self._tables.codes(record)
+        origin = self._origin_code(klog.KLOG.name, record.component, False)
+        return bool(key) and record.duration_ms is not None, origin, record.role, request, key
+
+    def _read_http(self, asker: tuple[bytes, bytes, bytes, bytes, Route, bytes]) -> tuple[int, ...]:
+        verb, agent, ip, status, route, query = asker
+        fields = {
+            "verb": verb.decode(),
+            "userAgent": agent.decode(),
+            "resp": status.decode(),
+            "latency": "1s",
+        }
+        record = Record("", fields=fields | {"URI": _url_of(route) + query.decode(), "srcIP": ip.decode()})
+        httplog.read(record)
+        return *self._answer(record, record.key), Level.INFO if record.level is None else record.level
+
+
+def _trace_ids(lines: Lines, at: Array) -> tuple[Array, Array]:
+    """A number that stands for each `Trace[<id>]: `, 0 where that is not there; and where it ends."""
+    length = ((lines.window(at + 6, 16) - np.uint8(ord("0"))) > 9).argmax(axis=1)
+    low = lines.words[at + 6] & FIRST_BYTES[np.minimum(length, 8)]
+    high = lines.words[at + 14] & FIRST_BYTES[np.clip(length - 8, 0, 8)]
+    # A digit needs only the low half of its byte, which leaves the other half for the ninth and later.
+    nibbles = np.uint64(0x0F0F0F0F0F0F0F0F)
+    ids = ((low & nibbles) | (high & nibbles) << np.uint64(4)) + (length.astype(np.uint64) << np.uint64(60))
+    return ids * lines.has(at + 6 + length, b"]: "), at + 9 + length
+
+
+def _find_blocks(sheet: Sheet, heads: Array, bodies: Array) -> tuple[Array, Array, Array]:
+    """For each header: whether its lines follow it up to an END, its last line, where its name is."""
+    lines, count = sheet.lines, len(sheet.lines)
+    tails = sheet.opening_with(b"Trace[")
+    ids, is_end = np.zeros(count, np.uint64), np.zeros(count, bool)
+    ids[heads], names = _trace_ids(lines, bodies)
+    ids[tails] = _trace_ids(lines, sheet.starts[tails])[0]
+    is_end[tails] = lines.has(sheet.ends[tails] - 6, b"s] END")
+    goes_on = np.zeros(count + 1, bool)
+    tails = tails[tails > 0]
+    same = (ids[tails] == ids[tails - 1]) & (sheet.lane[tails] == sheet.lane[tails - 1])
+    goes_on[tails] = same & (ids[tails] != 0) & ~is_end[tails - 1]
+    breaks = np.flatnonzero(~goes_on)
+    last = breaks[np.searchsorted(breaks, heads, side="right")] - 1
+    return is_end[last], last, names

@@ -1,0 +1,59 @@
+"""From the bytes of a line, however it was saved, to its text."""
+
+import re
+
+import orjson
+
+from cplx.formats.record import Json
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# Bytes that are not UTF-8 most likely come from a Windows editor.
+_AS_WINDOWS = {0xDC00 + code: bytes([code]).decode("cp1252", "replace") for code in range(128, 256)}
+MAX_JSON_DEPTH = 200
+
+
+def is_blank(line: bytes) -> bool:
+    return not line.strip(b" \t\r\n\f\v\0")
+
+
+def loosely(line: bytes) -> str:
+    """Keeps undecodable bytes for `repair`, since a runtime may cut a line inside a character."""
+    return line.decode(errors="surrogateescape").lstrip("\0\ufeff").removesuffix("\r")
+
+
+def repair(text: str) -> str:
+    if text.isascii() or not _UNDECODED.search(text):
+        return text
+    return text.encode(errors="surrogateescape").decode(errors="surrogateescape").translate(_AS_WINDOWS)
+
+
+def as_text(record: bytes) -> str:
+    """A record's lines as read, joined with `\\n`."""
+    return repair(loosely(record).replace("\r\n", "\n"))
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def parse_object(text: str) -> Json:
+    """The JSON object that is all of this text; empty if there is none or it nests too deeply."""
+    if not text.startswith("{"):
+        return {}
+    try:
+        found: Json = orjson.loads(repair(text))
+    except orjson.JSONDecodeError:
+        return {}
+    may_be_deep = len(text) > 2 * MAX_JSON_DEPTH and text.count("{") + text.count("[") > MAX_JSON_DEPTH
+    return {} if may_be_deep and _is_too_deep(found) else found
+
+
+def _is_too_deep(found: Json) -> bool:
+    level: list[Json | list[object]] = [found]
+    for _ in range(MAX_JSON_DEPTH):
+        members = (item for one in level for item in (one.values() if isinstance(one, dict) else one))
+        level = [item for item in members if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,202 @@
+"""Reads the sources: once for a command, or on and on for the explorer and for follow."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import reduce
+
+from cplx.display import count
+from cplx.load.bound import MemoryBound, default_limit
+from cplx.load.index import Index
+from cplx.load.summary import Summariser, Summary
+from cplx.sources.base import Chunk, Context, Notice
+from cplx.sources.blocks import MemoryBlock, Stream
+from cplx.sources.opening import open_sources
+from cplx.store.snapshot import Snapshot
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Options:
+    root: str = "/"
+    take_all: bool = False
+    sudo: bool = False
+    since: int | None = None  # these two only spare work; the query does the filtering
+    until: int | None = None
+    year: int | None = None
+    log_zone: tzinfo | None = None
+    follow: bool = False
+    memory_limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Update:
+    snapshot: Snapshot
+    sources: tuple[Summary, ...]
+    notices: tuple[Notice, ...]  # since the last update
+    is_loading: bool  # what already exists is still being read; not so for a pipe that merely stays open
+    progress: float | None  # 0 to 1, while loading
+
+
+class Loader:
+    """One thread calls `load` or iterates `updates`. Any thread may call the rest."""
+
+    def __init__(self, arguments: Sequence[str], options: Options | None = None) -> None:
+        options = options or Options()
+        self.has_failed = False
+        self.is_following = options.follow
+        self._notices: deque[Notice] = deque()
+        self._woken = threading.Event()
+        self._is_closed = self._is_paused = self._is_asked = False
+        self._index = Index(options.year, options.log_zone)
+        self._summariser = Summariser(self._index)
+        self._bound = MemoryBound(self._index, options.memory_limit or default_limit())
+        self._since = options.since
+        context = Context(
+            root=options.root,
+            take_all=options.take_all,
+            sudo=options.sudo,
+            since=options.since,
+            until=options.until,
+            report=self._report,
+            wake=self._woken.set,
+            count_stale=self._count_stale,
+        )
+        self._sources = open_sources(arguments, context)
+
+    def load(self, on_progress: Callable[[float], None] = lambda share: None) -> Update:
+        """Reads to the end of everything. Tells its progress only if that takes a while."""
+        due = time.monotonic() + 1
+        while True:
+            self._woken.clear()
+            is_last_pass = not any(source.busy for source in self._sources)
+            for source in self._sources:
+                for chunk in source.read(False):
+                    self._add(chunk)
+                    if time.monotonic() > due and (share := self._progress()):
+                        on_progress(share)
+                        due = time.monotonic() + 0.25
+            if is_last_pass and not any(source.busy for source in self._sources):
+                break
+            self._woken.wait(POLL_SECONDS)
+        for source in self._sources:
+            self._index.settle(list(source.streams), patiently=False)
+        return self._update(is_loading=False)
+
+    def updates(self, interval: float = 0.25, *, stay: bool = False) -> Iterator[Update]:
+        """Yields what has changed, at most every `interval` seconds, and sleeps in between.
+
+        Ends when closed or, unless it should `stay`, when nothing more can come.
+        """
+        due, last_state, is_first_pass = 0.0, None, True
+        while not self._is_closed:
+            self._woken.clear()
+            was_busy = any(source.busy for source in self._sources)
+            for source in self._sources:
+                for chunk in source.read(self.is_following):
+                    self._add(chunk)
+                    if time.monotonic() >= due or self._is_paused:
+                        yield self._update(is_loading=is_first_pass or self._is_catching_up())
+                        due, last_state = time.monotonic() + interval, None
+                    while self._is_paused and not self._is_closed:
+                        self._woken.wait()
+                        self._woken.clear()
+                    if self._is_closed:
+                        return
+            is_first_pass = False
+            is_busy = was_busy or any(source.busy for source in self._sources)
+            is_waiting, is_loading = self._settle(), self._is_catching_up()
+            polls = self.is_following and self.can_follow
+            state = self._index.store.count, is_loading, [stream.state for stream in self._index.intakes]
+            is_done = not (is_busy or is_waiting or polls)
+            is_news = state != last_state or bool(self._notices) or self._is_asked
+            if is_news and (time.monotonic() >= due or is_done):
+                self._is_asked = False
+                yield self._update(is_loading=is_loading)
+                due, last_state, is_news = time.monotonic() + interval, state, self._is_asked
+            if is_done and not stay:
+                return
+            has_just_ended = is_busy and not any(source.busy for source in self._sources)
+            self._woken.wait(POLL_SECONDS if is_news or is_waiting or polls or has_just_ended else None)
+
+    def ask_again(self) -> None:
+        """Makes `updates` yield once more soon, even with nothing new."""
+        self._is_asked = True
+
+    def follow(self, is_on: bool) -> None:
+        self.is_following = is_on
+        self._woken.set()
+
+    def pause(self, is_on: bool) -> None:
+        """Stops reading after the present block, or goes on."""
+        self._is_paused = is_on
+        self._woken.set()
+
+    @property
+    def can_follow(self) -> bool:
+        return any(source.can_follow for source in self._sources)
+
+    def local_files(self) -> set[tuple[int, int]]:
+        return set().union(*(source.local_files() for source in self._sources))
+
+    def shared_mode(self) -> int:
+        """The permissions that all sources grant. One that does not tell its own counts as private."""
+        files = [file for intake in list(self._index.intakes.values()) for file in list(intake.files)]
+        return reduce(
+            int.__and__, (0o600 if file.mode is None else file.mode | 0o600 for file in files), 0o666
+        )
+
+    def take_notices(self) -> tuple[Notice, ...]:
+        return tuple(self._notices.popleft() for _ in range(len(self._notices)))
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._woken.set()
+        for source in self._sources:
+            source.close()
+
+    def _add(self, chunk: Chunk) -> None:
+        if not chunk.data:
+            return
+        before = self._index.store.count
+        self._index.add(chunk)
+        if isinstance(chunk.block, MemoryBlock) and chunk.block.streamed:
+            self._bound.charge(chunk.block, self._index.store.count - before)
+            if dropped := self._bound.enforce():
+                limit = f"{self._bound.limit >> 20} MB (--max-memory)"
+                text = f"dropped the oldest {count(dropped, 'streamed event')} to stay within {limit}"
+                self._report(Notice(text, failure=not self.is_following))
+
+    def _settle(self) -> bool:
+        is_waiting = False
+        for source in self._sources:
+            if source.endless or not source.busy:
+                may_grow = source.busy or (self.is_following and source.can_follow)
+                is_waiting |= self._index.settle(list(source.streams), patiently=may_grow)
+        return is_waiting
+
+    def _is_catching_up(self) -> bool:
+        return any(source.busy and not source.endless for source in self._sources)
+
+    def _progress(self) -> float | None:
+        expected = sum(source.bytes_expected for source in self._sources)
+        return min(1.0, sum(source.bytes_read for source in self._sources) / expected) if expected else None
+
+    def _update(self, *, is_loading: bool) -> Update:
+        snapshot = self._index.snapshot()
+        progress = self._progress() if is_loading else None
+        return Update(
+            snapshot, self._summariser.summarise(snapshot), self.take_notices(), is_loading, progress
+        )
+
+    def _report(self, notice: Notice) -> None:
+        self.has_failed |= notice.failure
+        self._notices.append(notice)
+        self._woken.set()
+
+    def _count_stale(self, stream: Stream, samples: Sequence[bytes]) -> int:
+        return 0 if self._since is None else self._index.count_stale(stream, samples, self._since)

@@ -1,0 +1,109 @@
+"""Runs a query over snapshots."""
+
+import re
+from collections.abc import Iterator
+from datetime import tzinfo
+
+import numpy as np
+
+from cplx.display import UTC
+from cplx.formats.rows import Array
+from cplx.query.predicates import Cost, compile_node
+from cplx.query.syntax import FIELDS, OPERATOR, And, Comparison, Node, Not, Or, Words, parse, quote
+from cplx.store.snapshot import Snapshot, View, slices
+
+# Each takes some tens of milliseconds.
+_ROWS_PER_STEP = {Cost.COLUMNS: 1 << 17, Cost.BYTES: 1 << 15, Cost.DECODING: 1 << 11}
+_LOOKS_LIKE_FIELD = re.compile(rf"([A-Za-z_]{{2,12}})(?:{OPERATOR})")
+
+
+class Filter:
+    """A compiled query. It remembers its answers, so a later snapshot costs only its new rows.
+
+    Raises `QueryError` for a wrong query, and `UsageError` later if a regular expression takes too long.
+    Use it from one thread at a time.
+    """
+
+    def __init__(self, text: str, zone: tzinfo = UTC) -> None:
+        self.text, self.tree = text, parse(text)
+        self._predicate = compile_node(self.tree, text, zone)
+        # `05:02` means another day as more is loaded.
+        self._is_stable = not any(_is_time_of_day(node) for node in _leaves(self.tree, negated=True))
+        self._epoch, self._known = -1, np.zeros(0, bool)
+
+    def steps(self, snapshot: Snapshot) -> Iterator[tuple[float, Array]]:
+        """Yields the share done and the mask so far, newest rows first. Stop iterating to cancel."""
+        is_valid = self._is_stable and snapshot.epoch == self._epoch
+        known = self._known[: len(snapshot)] if is_valid else self._known[:0]
+        mask = np.concatenate((known, np.zeros(len(snapshot) - len(known), bool)))
+        parts = list(slices(len(snapshot), _ROWS_PER_STEP[self._predicate.cost], len(known)))
+        for done, part in enumerate(reversed(parts)):
+            if done:
+                yield done / len(parts), mask
+            mask[part] = self.matches(snapshot, np.arange(part.start, part.stop))
+        self._epoch, self._known = snapshot.epoch, mask
+        yield 1.0, mask
+
+    def matches(self, snapshot: Snapshot, rows: Array) -> Array:
+        return self._predicate.select(snapshot, rows)
+
+    def mask(self, snapshot: Snapshot) -> Array:
+        *_, (_, mask) = self.steps(snapshot)
+        return mask
+
+    def view(self, snapshot: Snapshot) -> View:
+        return View(snapshot, snapshot.in_order(self.mask(snapshot)) if self.text.strip() else snapshot.order)
+
+    def phrases(self) -> list[str]:
+        """The texts that matching events are sought for, to highlight."""
+        found = []
+        for node in _leaves(self.tree, negated=False):
+            if isinstance(node, Words):
+                found.append(node.text)
+            elif (
+                isinstance(node, Comparison)
+                and node.operator == ":"
+                and node.field not in ("is", "has", "level")
+            ):
+                found += node.values
+        return [phrase for phrase in found if phrase]
+
+    def hints(self, *, found_nothing: bool) -> list[str]:
+        """Advice on a mistyped field, and on a query that may have been meant as text."""
+        hints = [hint for node in _leaves(self.tree, negated=True) if (hint := _field_hint(node))]
+        leaves = list(_leaves(self.tree, negated=True))
+        is_one_phrase = len(leaves) == 1 and isinstance(leaves[0], Words) and leaves[0].start == 0
+        if found_nothing and leaves and not is_one_phrase and not hints:
+            hints.append(f"to search for these words as text, quote them: {self.as_phrase()}")
+        return hints
+
+    def as_phrase(self) -> str:
+        return quote(self.text.strip(), always=True)
+
+
+def _leaves(node: Node, *, negated: bool) -> Iterator[Node]:
+    if isinstance(node, And | Or):
+        for operand in node.operands:
+            yield from _leaves(operand, negated=negated)
+    elif not isinstance(node, Not):
+        yield node
+    elif negated:
+        yield from _leaves(node.operand, negated=negated)
+
+
+def _is_time_of_day(node: Node) -> bool:
+    return (
+        isinstance(node, Comparison)
+        and node.field == "time"
+        and any(":" in value[:3] for value in node.values)
+    )
+
+
+def _field_hint(node: Node) -> str | None:
+    match = _LOOKS_LIKE_FIELD.match(node.text) if isinstance(node, Words) and not node.is_quoted else None
+    if not match:
+        return None
+    from difflib import get_close_matches  # 10 ms that most calls can save
+
+    close = get_close_matches(match[1].lower(), FIELDS, 1, 0.75)
+    return f"{match[1]} is no field, so it is searched as text; did you mean {close[0]}?" if close else None

@@ -1,0 +1,183 @@
+"""Query text to a tree. Every node knows its span, so that pickers can edit the text in place."""
+
+import re
+from dataclasses import dataclass
+
+from cplx.display import safe
+from cplx.model import UsageError
+
+# A closed list: any later field is spelled `@name`, so that no old query changes its meaning.
+FIELDS = (
+    "time", "level", "component", "node", "source", "line", "lines", "message", "caller", "duration",
+    "duration_ms", "key", "verb", "resource", "namespace", "status", "client", "user", "ip", "trace",
+    "fields", "raw", "text", "pattern",
+)  # fmt: skip
+KEYWORDS = ("and", "or", "not")
+MAX_DEPTH = 50
+
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
+_NAME = rf"""(?:{_QUOTED}|[^\s()"':=!~<>]+)"""
+OPERATOR = r">=|<=|!=|[:=~<>]"
+_COMPARISON = re.compile(rf"({'|'.join(FIELDS)}|has|is|@\w+|\.{_NAME})({OPERATOR})", re.DOTALL)
+_QUOTED_VALUE = re.compile(_QUOTED, re.DOTALL)
+_KEYWORD = re.compile(r"(and|or|not)(?=[\s(]|$)", re.IGNORECASE)
+_PLAIN = re.compile(r"""[^\s()"',\\]+""")
+
+
+class QueryError(UsageError):
+    def __init__(self, problem: str, text: str, column: int) -> None:
+        """`column` counts from 0."""
+        self.problem, self.column = problem, column
+        pointer = " " * len(safe(text[:column])) + "^"
+        super().__init__(f"query, column {column + 1}: {safe(problem)}\n  {safe(text)}\n  {pointer}")
+
+
+@dataclass(frozen=True)
+class Node:
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Words(Node):
+    text: str
+    is_quoted: bool
+
+
+@dataclass(frozen=True)
+class Comparison(Node):
+    field: str  # with its dot, if it is one of the record's own
+    operator: str
+    values: tuple[str, ...]
+    value_start: int
+
+
+@dataclass(frozen=True)
+class Not(Node):
+    operand: Node
+
+
+@dataclass(frozen=True)
+class And(Node):
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Or(Node):
+    operands: tuple[Node, ...]
+
+
+def parse(text: str) -> And | Or:
+    """The empty query is an `And` of nothing."""
+    parser = _Parser(text)
+    tree = parser.alternatives(0) if text.strip() else And(0, len(text), ())
+    if text[parser.at :].strip():
+        raise parser.error("this ) closes nothing")
+    return tree
+
+
+def quote(value: str, *, always: bool = False) -> str:
+    """Writes a value so that it parses back as itself; a phrase on its own needs `always`."""
+    if not always and _PLAIN.fullmatch(value) and value[0] not in "=<>":
+        return value
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def all_of(*queries: str) -> str:
+    """One query that holds where all of these do."""
+    parts = [query.strip() for query in queries if query.strip()]
+    return " ".join(f"({part})" if len(parts) > 1 and isinstance(parse(part), Or) else part for part in parts)
+
+
+def _unquote(quoted: str) -> str:
+    """Other backslashes stay, for the sake of regular expressions."""
+    return re.sub(r'\\(["\\])', r"\1", quoted[1:-1]) if quoted[0] == '"' else quoted[1:-1]
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text, self.at = text, 0
+
+    def error(self, problem: str, at: int | None = None) -> QueryError:
+        return QueryError(problem, self.text, self.at if at is None else at)
+
+    def _next(self) -> str:
+        """Skips spaces, and returns the next character."""
+        while self.text[self.at : self.at + 1].isspace():
+            self.at += 1
+        return self.text[self.at : self.at + 1]
+
+    def _keyword(self) -> str | None:
+        self._next()
+        match = _KEYWORD.match(self.text, self.at)
+        return match[1].lower() if match else None
+
+    def alternatives(self, depth: int) -> And | Or:
+        operands = [self._conjunction(depth)]
+        while self._keyword() == "or":
+            self.at += len("or")
+            operands.append(self._conjunction(depth))
+        return operands[0] if len(operands) == 1 else Or(operands[0].start, operands[-1].end, tuple(operands))
+
+    def _conjunction(self, depth: int) -> And:
+        operands = [self._term(depth)]
+        while self._next() not in ("", ")") and (keyword := self._keyword()) != "or":
+            self.at += len("and") * (keyword == "and")
+            operands.append(self._term(depth))
+        return And(operands[0].start, operands[-1].end, tuple(operands))
+
+    def _term(self, depth: int) -> Node:
+        first, keyword, start = self._next(), self._keyword(), self.at
+        if depth > MAX_DEPTH:
+            raise self.error(f"nested more than {MAX_DEPTH} deep")
+        if first in ("", ")") or keyword in ("and", "or"):
+            raise self.error("a word or a comparison is missing here")
+        # `--etcd-servers` and a lone dash are text.
+        if keyword == "not" or (first == "-" and self.text[start + 1 : start + 2].strip(" \t-)")):
+            self.at += len(keyword or "-")
+            operand = self._term(depth + 1)
+            return Not(start, operand.end, operand)
+        if first == "(":
+            self.at += 1
+            inner = self.alternatives(depth + 1)
+            if self._next() != ")":
+                raise self.error("this ( is never closed", start)
+            self.at += 1
+            return And(start, self.at, (inner,))
+        if comparison := _COMPARISON.match(self.text, start):
+            return self._comparison(comparison)
+        text = self._value(stop_at_comma=False)
+        return Words(start, self.at, text, first in "\"'")
+
+    def _comparison(self, match: re.Match[str]) -> Comparison:
+        field, operator = match.groups()
+        if field[:2] in ('."', ".'"):
+            field = "." + _unquote(field[1:])
+        self.at, values, is_list = match.end(), [], operator in ("=", "!=")
+        while True:
+            before = self.at
+            values.append(self._value(stop_at_comma=is_list))
+            if self.at == before:
+                raise self.error(f"a value is missing after {self.text[match.start() : before]}")
+            if not (is_list and self.text.startswith(",", self.at)):
+                return Comparison(match.start(), self.at, field, operator, tuple(values), match.end())
+            self.at += 1
+
+    def _value(self, *, stop_at_comma: bool) -> str:
+        start, depth = self.at, 0
+        if self.text.startswith(('"', "'"), start):
+            quoted = _QUOTED_VALUE.match(self.text, start)
+            if not quoted:
+                raise self.error("this quote is never closed")
+            self.at = quoted.end()
+            return _unquote(quoted[0])
+        for character in self.text[start:]:  # brackets that open inside a word close inside it
+            if (
+                character.isspace()
+                or (character == ")" and not depth)
+                or (character == "," and stop_at_comma)
+            ):
+                break
+            depth += (character == "(") - (character == ")")
+            self.at += 1
+        return self.text[start : self.at]

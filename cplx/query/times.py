@@ -1,0 +1,94 @@
+"""Times as people type them."""
+
+import re
+import time
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import time as time_of_day
+
+import numpy as np
+
+from cplx.display import UTC, micros_of, moment
+from cplx.formats.clocks import YEARS
+from cplx.model import DAY, HOUR, MINUTE, SECOND, UsageError
+from cplx.store.snapshot import Snapshot
+
+FORMS = "15m, 05:02:08, 2026-07-02 05:02 or 2026-07-02T05:02:08Z"
+
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_AGO = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?)([smhdw])")
+_TYPED = re.compile(
+    r"(?P<date>\d{4}-\d\d-\d\d)?(?:(?(date)[T ])(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)"
+    r"(?:\.(?P<fraction>\d+))?)? ?(?P<zone>Z|[+-]\d\d:?\d\d)?)?",
+    re.ASCII | re.IGNORECASE,
+)
+_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?", re.ASCII)
+
+
+def parse_zone(name: str) -> tzinfo:
+    """A zone's name, an offset such as `+05:30`, or `local`."""
+    if name.upper() in ("UTC", "Z", "GMT"):
+        return UTC
+    if (offset := _OFFSET.fullmatch(name)) and int(offset[2]) < 24 and int(offset[3] or 0) < 60:
+        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(ahead if offset[1] == "+" else -ahead)
+    if name == "local":
+        return datetime.now().astimezone().tzinfo or UTC
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # 5 ms that most calls can save
+
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UsageError(f"unknown time zone {name!r}: try Europe/Berlin, +05:30, local or UTC") from None
+
+
+def parse_time(text: str, zone: tzinfo) -> int | time_of_day:
+    """A moment; or a time of day with its zone, which `occurrence` finds in the logs."""
+    text = text.strip()
+    if text and not _AGO.sub("", text):
+        ago = sum(float(number) * _UNITS[unit] for number, unit in _AGO.findall(text))
+        return max(0, int(time.time() * SECOND - ago))
+    match = _TYPED.fullmatch(text)
+    try:
+        if not text or not match:
+            raise ValueError
+        hour, minute, second = (int(match[name] or 0) for name in ("hour", "minute", "second"))
+        micros = int((match["fraction"] or "").ljust(6, "0")[:6])
+        clock = time_of_day(
+            hour, minute, second, micros, parse_zone(match["zone"]) if match["zone"] else zone
+        )
+        if not match["date"]:
+            return clock
+        if (day := date.fromisoformat(match["date"])).year not in YEARS:
+            raise ValueError
+        return micros_of(datetime.combine(day, clock))
+    except ValueError:
+        raise UsageError(f"{text!r} is not a time: write it like {FORMS}") from None
+
+
+def occurrence(clock: time_of_day, snapshot: Snapshot) -> int:
+    """The latest day on which the logs cover this time of day; if there is none, the nearest to their end."""
+    zone = clock.tzinfo or UTC
+    if not len(snapshot):
+        return micros_of(datetime.combine(datetime.now(zone).date(), clock))
+    first, last = int(snapshot.time.min()), int(snapshot.time.max())
+    minutes = np.unique(snapshot.time // MINUTE) * MINUTE
+    days = {moment(hour * HOUR, zone).date() for hour in np.unique(minutes // HOUR).tolist()}
+    for day in sorted(days, reverse=True):
+        wanted, midnight = (micros_of(datetime.combine(day, face, zone)) for face in (clock, time_of_day()))
+        that_day = minutes[np.searchsorted(minutes, midnight) : np.searchsorted(minutes, midnight + DAY)]
+        if len(that_day) and that_day[0] <= wanted < that_day[-1] + MINUTE:
+            return wanted
+    last_day = moment(last, zone).date()
+    today, yesterday = (micros_of(datetime.combine(last_day - timedelta(days), clock)) for days in (0, 1))
+    return today if today - last <= max(0, first - yesterday) else yesterday
+
+
+def resolve_time(text: str, zone: tzinfo, snapshot: Snapshot) -> int:
+    parsed = parse_time(text, zone)
+    return parsed if isinstance(parsed, int) else occurrence(parsed, snapshot)
+
+
+def as_typed(micros: int, zone: tzinfo) -> str:
+    """The shortest text that means exactly this moment in a query, whatever `--tz` is."""
+    text = moment(micros, zone).isoformat(timespec="microseconds")
+    return text[:26].rstrip("0").rstrip(".") + text[26:].replace("+00:00", "Z")

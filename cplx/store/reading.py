@@ -1,0 +1,173 @@
+"""From rows back to bytes and to whole events. Ask for many rows at once: each block is then read once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cplx.formats.decode import decode_bytes
+from cplx.formats.keys import split_key
+from cplx.formats.record import Record, text_of
+from cplx.formats.rows import SCATTERED, Array
+from cplx.formats.text import as_text
+from cplx.model import Event, Level, Role
+from cplx.store.snapshot import Snapshot
+from cplx.store.text import StreamText, contents_of
+
+OVERWRITTEN = "(overwritten: the file has changed since it was loaded)"
+
+_BATCH_BYTES = 2 << 20
+_BATCH_ROWS = 1 << 14
+_LEVELS, _ROLES = list(Level), list(Role)
+
+
+class Group(NamedTuple):
+    """Rows that start in one block, by offset."""
+
+    places: Array  # in the rows that were asked for
+    text: StreamText
+    block: int
+    starts: Array  # in the block
+    ends: Array
+    is_inside: Array  # in one piece, in this block
+
+    def only(self, which: Array) -> "Group":
+        return Group(
+            self.places[which],
+            self.text,
+            self.block,
+            self.starts[which],
+            self.ends[which],
+            self.is_inside[which],
+        )
+
+
+def by_block(snapshot: Snapshot, rows: Array) -> Iterator[Group]:
+    columns = snapshot.columns
+    streams, offsets = snapshot.stream_by_origin[columns.origin[rows]], columns.offset[rows]
+    for in_stream in _runs(np.lexsort((offsets, streams)), streams):
+        text = snapshot.texts[streams[in_stream[0]]]
+        bases = np.array(text.starts)
+        blocks = np.searchsorted(bases, offsets[in_stream], side="right") - 1
+        for run in _runs(np.arange(len(blocks)), blocks):
+            places, block = in_stream[run], int(blocks[run[0]])
+            starts = offsets[places] - bases[block]
+            ends = starts + columns.size[rows[places]]
+            is_inside = (ends < bases[block + 1] - bases[block]) & (
+                columns.flags[rows[places]] & SCATTERED == 0
+            )
+            yield Group(places, text, block, starts, ends, is_inside)
+
+
+def _runs(order: Array, labels: Array) -> list[Array]:
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
+
+
+def batches(snapshot: Snapshot, rows: Array) -> Iterator[Array]:
+    """Pieces of `rows` whose records fit in a little memory."""
+    at = 0
+    while at < len(rows):
+        sizes = np.cumsum(snapshot.columns.size[rows[at : at + _BATCH_ROWS]])
+        count = max(1, int(np.searchsorted(sizes, _BATCH_BYTES)))
+        yield rows[at : at + count]
+        at += count
+
+
+def group_records(group: Group) -> list[bytes | None]:
+    contents = contents_of(group.text.blocks[group.block])
+    if contents is None:
+        return [None] * len(group.places)
+    found: list[bytes | None] = list(
+        map(contents.data.__getitem__, map(slice, group.starts.tolist(), group.ends.tolist()))
+    )
+    for at in np.flatnonzero(~group.is_inside).tolist():
+        start, end = int(group.starts[at]), int(group.ends[at])
+        found[at] = group.text.record(group.text.starts[group.block] + start, end - start)
+    return found
+
+
+def records(snapshot: Snapshot, rows: Array) -> list[bytes | None]:
+    """Each row's own bytes, or None where they were overwritten. For many rows, go by `batches`."""
+    found = np.empty(len(rows), object)
+    for group in by_block(snapshot, rows):
+        found[group.places] = np.array(group_records(group), object)
+    return list(found)
+
+
+def events(snapshot: Snapshot, rows: Array | Sequence[int], *, numbered: bool = True) -> Iterator[Event]:
+    """Without `numbered`, `line` may be 0: after `--since` has skipped a part, it costs a pass over that."""
+    for batch in batches(snapshot, np.asarray(rows, np.intp)):
+        found: list[Any] = [None] * len(batch)
+        for group in by_block(snapshot, batch):
+            lines = _line_numbers(group) if numbered else [0] * len(group.places)
+            for place, line, data in zip(group.places.tolist(), lines, group_records(group), strict=True):
+                found[place] = group, line, data
+        columns = snapshot.columns.take(batch)
+        indexed = (snapshot.time[batch], columns.level, columns.role, columns.origin, columns.key)
+        for (group, line, data), *values in zip(found, *(column.tolist() for column in indexed), strict=True):
+            yield _event(snapshot, group, line, data, *values)
+
+
+def event(snapshot: Snapshot, row: int) -> Event:
+    return next(events(snapshot, [row]))
+
+
+def _line_numbers(group: Group) -> list[int]:
+    block = group.text.blocks[group.block]
+    contents = contents_of(block)
+    if block is None or contents is None:
+        return [0] * len(group.places)
+    numbers: list[int] = (np.searchsorted(contents.newlines, group.starts) + block.first_line).tolist()
+    return numbers
+
+
+def _event(
+    snapshot: Snapshot,
+    group: Group,
+    line: int,
+    data: bytes | None,
+    time: int,
+    level: int,
+    role: int,
+    origin: int,
+    key_code: int,
+) -> Event:
+    source, writer, key = (
+        group.text.files[group.block].name,
+        snapshot.writers[origin],
+        snapshot.keys[key_code],
+    )
+    if data is None:
+        record, raw, lines, role = Record(OVERWRITTEN), "", 0, Role.OTHER
+    else:
+        decoded = decode_bytes(data, group.text.known_prefixes)
+        record, raw, lines = decoded.record, as_text(data), sum(len(one.places) for one in decoded.lines)
+    if earlier := record.exported:
+        source, raw = text_of(earlier["source"]), text_of(earlier["raw"])
+        line, lines = (earlier[name] if type(earlier[name]) is int else 0 for name in ("line", "lines"))
+    resource, namespace = split_key(key) if key and not earlier else (record.resource, record.namespace)
+    return Event(
+        time,
+        _LEVELS[level],
+        writer.component,
+        writer.node,
+        source,
+        line,
+        lines,
+        record.message,
+        record.caller,
+        record.duration_ms,
+        key or None,
+        record.verb,
+        resource,
+        namespace,
+        record.status,
+        record.client,
+        record.user,
+        record.ip,
+        record.trace,
+        record.fields,
+        raw,
+        _ROLES[role],
+        record.audit_id,
+    )

@@ -1,0 +1,158 @@
+"""The events loaded up to one moment. Nothing in a snapshot ever changes, so any thread may read it."""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cplx.formats.rows import Array, Request, Rows
+from cplx.model import API_REQUESTS, MILESTONES, REQUESTS, SLOW_API_MS, SLOW_STORAGE_MS, Level, Role
+from cplx.store.text import StreamText
+
+
+class Writer(NamedTuple):
+    """What the `origin` column stands for."""
+
+    stream: int
+    component: str
+    node: str | None
+    format: str  # with its envelopes: `cri+klog`
+
+
+class Ids(NamedTuple):
+    """A row is its event's id until the memory bound drops rows; this maps between the two from then on."""
+
+    kept: Array = np.zeros(0, np.int64)  # the ids of the rows that outlived the last drop
+    dropped: int = 0
+
+    def of(self, rows: Array) -> Array:
+        ids = rows.astype(np.int64) + self.dropped
+        is_kept = rows < len(self.kept)
+        ids[is_kept] = self.kept[rows[is_kept]]
+        return ids
+
+    def rows(self, ids: Array) -> Array:
+        """Leaves out the ids of dropped events."""
+        rows = np.where(
+            ids >= len(self.kept) + self.dropped, ids - self.dropped, np.searchsorted(self.kept, ids)
+        )
+        found: Array = rows[self.of(rows) == ids]
+        return found
+
+
+@dataclass
+class Memory:
+    """What readers have worked out, shared by the snapshots of one epoch."""
+
+    order: Array = field(default_factory=lambda: np.zeros(0, np.uint32))  # of the longest snapshot so far
+    values: dict[str, Any] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)  # guards `values`
+
+
+def role_table(roles: frozenset[Role] | set[Role]) -> Array:
+    """Index it with the `role` column to get a mask."""
+    return np.isin(np.arange(len(Role)), list(roles))
+
+
+_IS_REQUEST, _IS_MILESTONE = role_table(REQUESTS), role_table(MILESTONES)
+_SLOW_MS = np.where(role_table(API_REQUESTS), SLOW_API_MS, np.where(_IS_REQUEST, SLOW_STORAGE_MS, np.inf))
+ALL = slice(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A *row* indexes the columns. Rows are in the order of loading; `order` has them by time.
+
+    A later snapshot of the same `epoch` only has more rows. Across epochs, keep `ids`, not rows.
+    """
+
+    columns: Rows
+    time: Array
+    writers: list[Writer]
+    keys: list[str]  # by the `key` column; "" is none
+    requests: list[Request]
+    texts: list[StreamText]
+    epoch: int = 0
+    ids: Ids = field(default_factory=Ids)
+    memory: Memory = field(default_factory=Memory)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @cached_property
+    def stream_by_origin(self) -> Array:
+        return np.array([writer.stream for writer in self.writers], np.intp)
+
+    @cached_property
+    def order(self) -> Array:
+        """All rows by time, then by source and line."""
+        known = self.memory.order
+        if not 0 < len(known) <= len(self):
+            order = self.sorted(np.arange(len(self), dtype=np.uint32), self.time)
+        elif len(known) == len(self):
+            order = known
+        else:  # while following, only the end moves
+            settled = bisect_left(known, self.time[len(known) :].min(), key=self.time.__getitem__)
+            moving = np.concatenate((known[settled:], np.arange(len(known), len(self), dtype=np.uint32)))
+            order = np.concatenate((known[:settled], self.sorted(moving)))
+        if len(order) > len(known):
+            self.memory.order = order
+        return order
+
+    def sorted(self, rows: Array, times: Array | None = None) -> Array:
+        times = self.time[rows] if times is None else times
+        rows = rows[np.argsort(times, kind="stable")]
+        del times
+        is_tied = np.zeros(len(rows) + 1, bool)
+        for part in slices(len(rows) - 1):
+            in_order = self.time[rows[part.start : part.stop + 1]]
+            is_tied[part.start + 1 : part.stop + 1] = in_order[1:] == in_order[:-1]
+        places = np.flatnonzero(is_tied[:-1] | is_tied[1:])
+        tied = rows[places]
+        by_name = np.argsort(np.argsort([text.stream.name for text in self.texts], kind="stable"))
+        sources = by_name[self.stream_by_origin[self.columns.origin[tied]]]
+        rows[places] = tied[np.lexsort((self.columns.offset[tied], sources, self.time[tied]))]
+        return rows
+
+    def in_order(self, mask: Array) -> Array:
+        """The rows of a mask, by time."""
+        if len(self.memory.order) or np.count_nonzero(mask) > len(mask) // 2:
+            rows: Array = self.order[mask[self.order]]
+            return rows
+        return self.sorted(np.flatnonzero(mask).astype(np.uint32))
+
+    def is_request(self, rows: Array | slice = ALL) -> Array:
+        found: Array = _IS_REQUEST[self.columns.role[rows]]
+        return found
+
+    def is_slow(self, rows: Array | slice = ALL) -> Array:
+        found: Array = self.columns.duration[rows] >= _SLOW_MS[self.columns.role[rows]]
+        return found
+
+    def is_notable(self, rows: Array | slice = ALL) -> Array:
+        is_milestone = _IS_MILESTONE[self.columns.role[rows]]
+        found: Array = (self.columns.level[rows] >= Level.WARN) | is_milestone | self.is_slow(rows)
+        return found
+
+    def writer(self, row: int) -> Writer:
+        return self.writers[int(self.columns.origin[row])]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Some rows of a snapshot, in the order in which they are shown."""
+
+    snapshot: Snapshot
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def slices(count: int, size: int = 1 << 17, start: int = 0) -> Iterator[slice]:
+    """Work on long columns goes by slices, which keeps its temporary arrays small."""
+    return (slice(at, min(at + size, count)) for at in range(start, count, size))

@@ -1,0 +1,1 @@
+"""The explorer: Textual widgets that draw a view and send intents."""
