@@ -2,7 +2,6 @@
 
 import calendar
 import io
-import lzma
 import posixpath
 import stat
 import tarfile
@@ -30,7 +29,8 @@ _NO_DATE = 347_155_200  # reproducible archives date their members 1970 or 1980
 # A member's bytes can be had only until the next member is asked for.
 Member = tuple[Entry, Callable[[], Iterator[bytes]]]
 
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError, RuntimeError)
+_SELF_DESCRIBING_METHODS = (zipfile.ZIP_BZIP2, 93, 95)  # and zstd and xz
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
 class _Sequential:
@@ -77,8 +77,9 @@ def tar_members(pieces: Iterable[bytes]) -> Iterator[Member]:
     try:
         with tarfile.TarFile(fileobj=reader) as archive:
             while member := archive.next():
-                # Of a sparse member only the data is stored, so its holes are skipped for nothing.
-                size = sum(length for _, length in member.sparse or ()) if member.issparse() else member.size  # type: ignore[misc,has-type]
+                # Of a sparse member only the data is stored, which leaves its holes out at no cost.
+                extents: Any = member.sparse
+                size = member.size if extents is None else sum(length for _, length in extents)
                 if member.isreg():
                     entry = Entry(member.name, member.size, member.mtime, stat.S_IFREG | member.mode)
                     yield entry, partial(file.pieces, size)
@@ -127,9 +128,12 @@ def zip_members(
     def content(member: zipfile.ZipInfo) -> Iterator[bytes]:
         if member.flag_bits & 1:
             raise Refused("encrypted; unpack the zip first")
-        # zipfile bounds the output of one step for deflate only.
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Refused("compressed by a method other than deflate; unpack the zip first")
+        # zipfile bounds the output of one step for deflate only, so other methods are left to `unpack`.
+        if member.compress_type in _SELF_DESCRIBING_METHODS:
+            member.compress_type, member.file_size = zipfile.ZIP_STORED, member.compress_size
+            del member.CRC
+        elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Refused("compressed by a rare method; unpack the zip first")
         try:
             with archive.open(member) as file:
                 yield from allowance.spending(_pieces(file))

@@ -114,7 +114,8 @@ class Collector(Source):
 
     def _add_logs(self, files: Sequence[Found]) -> list[RotatingLog]:
         self._identities.update(file.entry.identity for file in files)
-        added, is_late = [], not self._finder.is_first_look
+        added, is_late, outputs = [], not self._finder.is_first_look, self._machine.own_outputs()
+        files = [file for file in files if file.entry.identity not in outputs]
         for live, log_files in group(files, self._finder.head_of).items():
             if live in self._logs:
                 self._logs[live].expect(log_files[-1].entry)

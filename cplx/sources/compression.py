@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Protocol
 
 from cplx.sources.blocks import zstd
-from cplx.sources.content import COMPRESSED, UTF16, Kind, Refused, kind_of
+from cplx.sources.content import COMPRESSED, HOLE, UTF16, Kind, Refused, kind_of
 from cplx.sources.machine import Handle
-from cplx.sources.pieces import peek, strip_hole, transcode
+from cplx.sources.pieces import peek, strip_hole, transcode, without_holes
 
 # Real logs shrink 10 to 50 times. What expands by more than MAX_RATIO may come to this much and no more:
 MAX_RATIO = 200
@@ -136,10 +136,15 @@ def decompress(pieces: Iterable[bytes], kind: Kind) -> Iterator[bytes]:
 
 
 def read_head(handle: Handle) -> bytes:
-    """The start of a file's text, whether or not it is compressed. Empty if that cannot be had."""
+    """The start of a file's text, compressed or not, after any hole. Empty if that cannot be had."""
     head, pieces = peek(handle.pieces(size=INPUT_BYTES))
     if (kind := kind_of(head)) in COMPRESSED:
-        head, pieces = peek(decompress(pieces, kind))
+        allowance = Allowance()
+        head, pieces = peek(allowance.spending(decompress(allowance.earning(pieces), kind)))
+    elif head.startswith(HOLE):
+        pieces = handle.pieces(handle.skip_hole(0))
+    if head.startswith(HOLE):
+        head, pieces = peek(without_holes(pieces))
     if (kind := kind_of(head)) in UTF16:
         head = b"".join(transcode([head], kind.value))
     return head[:HEAD_BYTES]

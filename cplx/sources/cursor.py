@@ -5,12 +5,13 @@ from functools import cache, partial
 
 from cplx.sources.base import Chunk
 from cplx.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, DiskBlock, LogFile, MemoryBlock
+from cplx.sources.compression import HEAD_BYTES
 from cplx.sources.content import HOLE
 from cplx.sources.intake import Intake
 from cplx.sources.machine import Entry, Handle
 from cplx.sources.pieces import strip_hole
 
-MARK_BYTES = 4096
+TAIL_BYTES = 4096
 MIN_SKIP_BYTES = 4 * BLOCK_BYTES
 MAX_SAMPLES = 1024
 SAMPLE_SIZES = (8 << 10, 128 << 10)
@@ -23,11 +24,11 @@ class Moved(Exception):
 class Cursor:
     """Knows its file by the first and the last bytes read, since names and inodes are used again."""
 
-    def __init__(self, handle: Handle, entry: Entry, file: LogFile, intake: Intake) -> None:
+    def __init__(self, handle: Handle, entry: Entry, start: bytes, file: LogFile, intake: Intake) -> None:
         self.handle, self.entry, self.file = handle, entry, file
         self.has_half_line = False
         self.head, self._head_offset = b"", 0
-        self._intake = intake
+        self._start, self._intake = start, intake
         self._offset, self._tail = 0, b""
         self._in_hole = True
         self._in_long_line = False
@@ -48,14 +49,14 @@ class Cursor:
 
     def read(self, *, to_the_end: bool, streamed: bool) -> Iterator[Chunk]:
         """Yields the new lines, and a last one without a newline only if `to_the_end`."""
-        if self._offset > self._head_offset + MARK_BYTES and not self.starts_like(self.handle):
+        if self._offset > self._head_offset + HEAD_BYTES and not self.starts_like(self.handle):
             raise Moved
         size = BLOCK_BYTES
         while True:
             # Reading the tail again with each block proves, in one call, that the file is still the same.
             start = len(self._tail)
             data = self.read_at(self._offset - start, start + size)
-            if not data.startswith(self._tail):
+            if not data.startswith(self._tail or self._start):
                 raise Moved
             at_end = len(data) < start + size
             self.has_half_line = False
@@ -68,10 +69,8 @@ class Cursor:
                 end, self._in_hole, at_end = hole, True, False
             else:
                 end = len(data) if at_end and to_the_end else max(start, data.rfind(b"\n", start) + 1)
-            if len(self.head) < MARK_BYTES:
-                self._extend_head(data, start)
             if end > start:
-                is_first, size = self._offset == self._head_offset, BLOCK_BYTES
+                is_first, size = not self.head, BLOCK_BYTES
                 yield self._take(data, start, end, streamed)
                 if is_first and not at_end:
                     self._skip_stale_lines()
@@ -80,12 +79,6 @@ class Cursor:
             if at_end:
                 self.has_half_line = end < len(data)
                 return
-
-    def _extend_head(self, data: bytes, start: int) -> None:
-        if not self.head:
-            self._head_offset = self._offset
-        if (at := start - (self._offset - self._head_offset)) >= 0:
-            self.head = data[at : at + MARK_BYTES].partition(HOLE)[0]
 
     def _widen(self, size: int) -> int:
         """The size of the next try at a line that did not fit."""
@@ -107,12 +100,12 @@ class Cursor:
             end = len(data) if end < 0 else end
         self._advance(data, start, end)
         if self._in_hole and (jump := self.handle.skip_hole(self._offset) - self._offset):
-            self._tail = (self._tail + bytes(min(jump, MARK_BYTES)))[-MARK_BYTES:]
+            self._tail = (self._tail + bytes(min(jump, TAIL_BYTES)))[-TAIL_BYTES:]
             self._move(jump)
         return end > start
 
     def _advance(self, data: bytes, start: int, end: int) -> None:
-        self._tail = data[max(0, end - MARK_BYTES) : end]
+        self._tail = data[max(0, end - TAIL_BYTES) : end]
         self._move(end - start)
 
     def _move(self, distance: int) -> None:
@@ -121,6 +114,10 @@ class Cursor:
 
     def _take(self, data: bytes, start: int, end: int, streamed: bool) -> Chunk:
         lines = data[start:end]
+        if not self.head:
+            self._head_offset, self._start = self._offset, b""
+        if self._offset == self._head_offset + len(self.head):
+            self.head += lines[: HEAD_BYTES - len(self.head)]
         block: Block
         if self.handle.on_local_disk and not streamed:
             block = DiskBlock(self.file, lines, self._offset, self.read_at, after_skip=self._after_skip)
@@ -139,7 +136,7 @@ class Cursor:
         if stale := context.count_stale(self.file.stream, list(samples.values())):
             target = list(samples)[stale - 1]
             self.file.count_skipped_lines = cache(partial(_count_lines, self.read_at, self._offset, target))
-            self._tail = self.read_at(target - min(target, MARK_BYTES), min(target, MARK_BYTES))
+            self._tail = self.read_at(target - min(target, TAIL_BYTES), min(target, TAIL_BYTES))
             self._move(target - self._offset)
             self._after_skip, self._in_hole = True, False
 

@@ -23,6 +23,7 @@ MODE = 0o640
 MARGIN = HOUR
 # Following runs journalctl when a journal file has changed, for this share of the time at most.
 MAX_DUTY = 0.2
+MAX_REST_SECONDS = 1.0
 RECHECK_SECONDS = 30.0
 
 _CURSOR = re.compile(rb'"__CURSOR" ?: ?"([^"]+)"')
@@ -87,7 +88,7 @@ class Journal:
             self.watched = [entry.path for entry in journal_files(self._machine, self._intake.context.root)]
         self._surveyed, self._ran_at = surveyed, started
         yield from self._entries(streamed=True)
-        self._rest_until = started + min((time.monotonic() - started) / MAX_DUTY, RECHECK_SECONDS / 10)
+        self._rest_until = started + min((time.monotonic() - started) / MAX_DUTY, MAX_REST_SECONDS)
 
     def _command(self) -> list[str]:
         context = self._intake.context

@@ -40,7 +40,8 @@ class Place(NamedTuple):
 _NAME = r"[a-z0-9][a-z0-9.-]*"
 _NODE_ROOT = r"(?P<root>.*?/)(?:var/log/)?"
 _RUN = re.compile(
-    rf"{_NODE_ROOT}(?:pods/)?(?P<space>{_NAME})_(?P<pod>{_NAME})_[\w-]+/(?P<container>{_NAME})/\d+\.log"
+    rf"{_NODE_ROOT}(?:pods/|(?=kube-system_|[^/]*_[0-9a-f-]{{32,}}/))"  # three words could be any folder
+    rf"(?P<space>{_NAME})_(?P<pod>{_NAME})_[\w-]+/(?P<container>{_NAME})/\d+\.log"
 )
 _CONTAINER_LINK = re.compile(
     rf"{_NODE_ROOT}(?:containers/)?(?P<pod>{_NAME})_(?P<space>{_NAME})_(?P<container>{_NAME})-[0-9a-f]{{12,}}\.log"
@@ -49,6 +50,9 @@ _MUST_GATHER = re.compile(
     rf".*/namespaces/(?P<space>{_NAME})/pods/(?P<pod>{_NAME})/(?P<container>{_NAME})/(?P=container)/logs/.+"
 )
 _CLUSTER_INFO = re.compile(rf".*/(?P<space>kube-system|openshift-{_NAME})/(?P<pod>{_NAME})/logs\.txt")
+_SOS_KUBECTL = re.compile(
+    rf".*/(?:kubectl|oc)_[^/]*--namespace_(?P<space>{_NAME})_logs_(?P<pod>{_NAME})(?:_-c_(?P<container>{_NAME}))?"
+)
 _STATIC_POD = re.compile(rf"(?:openshift-)?({'|'.join(SERVERS)})-(?:manager-(?:main|events)-)?({_NAME})")
 _GATHERED_AUDIT = re.compile(r".*/audit_logs/kube-apiserver/([^/]+)-audit\.log")
 _UNIT_DUMP = re.compile(
@@ -68,7 +72,7 @@ _BUNDLE = re.compile(
     r"/(?:sos_commands|host_service_logs|cluster-scoped-resources|inspection-report)/|/kind-version\.txt$"
 )
 _NOT_A_LOG = re.compile(
-    r"(?i)(?:readme|license|licence|changelog|notice|makefile)(?:\.txt)?"
+    r"(?i)(?:readme|license|licence|changelog|notice|makefile)(?:\.txt)?|lastlog|faillog|[ubw]tmp"
     r"|.*\.(?:ya?ml|md|rst|html?|xml|toml|ini|conf|cfg|service|crt|key|pem|py|sh|go|js|css|svg|png|jpe?g|pdf"
     r"|tmp|swp|pid|lock|md5|sha256)"
 )
@@ -115,7 +119,7 @@ def _in_pod(match: re.Match[str]) -> Place:
 def place_of(path: str) -> Place:
     """`path` is absolute, or starts with / at the top of its archive."""
     live = rotated(path).live
-    for layout in (_RUN, _CONTAINER_LINK, _MUST_GATHER, _CLUSTER_INFO):
+    for layout in (_RUN, _CONTAINER_LINK, _MUST_GATHER, _CLUSTER_INFO, _SOS_KUBECTL):
         if match := layout.fullmatch(live):
             return _in_pod(match)
     if match := _GATHERED_AUDIT.fullmatch(live):

@@ -79,7 +79,8 @@ class LocalMachine(Machine):
 
     permission_hint = "sudo may be needed"
 
-    def __init__(self, root: str = "/") -> None:
+    def __init__(self, root: str = "/", output: str | None = None) -> None:
+        self._outputs = ["/dev/stdout", "/dev/stderr", *([output] if output else [])]
         self._root = os.path.abspath(root).rstrip("/")
         self._child: Child | None = None
         self._closed = False
@@ -110,8 +111,10 @@ class LocalMachine(Machine):
 
     def stat(self, path: str) -> Entry:
         status = os.stat(self._locate(path or "."))
+        folder, name = os.path.split(path)
+        is_link = os.path.islink(os.path.join(self._locate(folder), name))
         identity = (status.st_dev, status.st_ino)
-        return Entry(path, status.st_size, status.st_mtime, status.st_mode, identity, os.path.islink(path))
+        return Entry(path, status.st_size, status.st_mtime, status.st_mode, identity, is_link)
 
     def survey(self, paths: Iterable[str]) -> dict[str, Entry]:
         found = {}
@@ -158,6 +161,9 @@ class LocalMachine(Machine):
 
     def now(self) -> float:
         return time.time()
+
+    def own_outputs(self) -> set[tuple[int, int]]:
+        return {entry.identity for entry in self.survey(self._outputs).values()}
 
     def close(self) -> None:
         self._closed = True

@@ -107,6 +107,10 @@ class Machine(ABC):
     def now(self) -> float:
         """The clock that stamps this machine's files."""
 
+    def own_outputs(self) -> set[tuple[int, int]]:
+        """The identities of the files that cplx is writing to: following one would never end."""
+        return set()
+
     @abstractmethod
     def close(self) -> None:
         """Ends any child. May be called from any thread."""

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 _COMMENT = re.compile(r"(?m)(?:^|\s)#.*$")
-_AUDIT_PATH = re.compile(r"""audit-log-path["']?(?:=|: *|,? +|\s+- )["']?(/[^\s"',\]}\\]+)""")
+_AUDIT_PATH = re.compile(r"""audit-log-path["']?(?:=|: *|,\s*|\s+(?:- )?)["']?(/[^\s"',\]}\\]+)""")
 # A manifest is YAML or JSON, and only the plain values in two of its lists are needed.
 _LIST_ITEM = re.compile(r"(?m)^\s*- |\[\s*\{|\}\s*,\s*\{")
 _SETTING = re.compile(r"""\b(name|mountPath|subPath|path)["']?: *["']?([^\s"',{}]+)""")

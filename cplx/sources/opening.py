@@ -34,7 +34,7 @@ def open_sources(arguments: Sequence[str], context: Context) -> list[Source]:
             wishes.append(argument)
     sources: list[Source] = []
     if wishes or not arguments:
-        machine = LocalMachine(context.root)
+        machine = LocalMachine(context.root, context.output)
         sources.append(Collector(machine, wishes or [DISCOVER], Intake(context, machine.permission_hint)))
     if addresses:
         from cplx.sources.hosts import open_hosts
@@ -59,8 +59,9 @@ def _open_pipe(name: str, context: Context) -> Source | None:
     intake = Intake(context, LocalMachine.permission_hint)
     try:
         # A copy, since the explorer puts the terminal on 0. A named pipe must not wait here for its writer.
-        is_stdin = name in (STDIN, "/dev/stdin")
-        descriptor = os.dup(0) if is_stdin else os.open(name, os.O_RDONLY | os.O_NONBLOCK)
+        inherited = "0" if name in (STDIN, "/dev/stdin") else name.removeprefix("/dev/fd/")
+        is_inherited = inherited != name and inherited.isdigit()
+        descriptor = os.dup(int(inherited)) if is_inherited else os.open(name, os.O_RDONLY | os.O_NONBLOCK)
     except OSError as error:
         intake.fail(name, error)
         return None

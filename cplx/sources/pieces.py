@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 
 from cplx.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, zstd
-from cplx.sources.content import HOLE, SAMPLE_BYTES, Kind, Refused, kind_of
+from cplx.sources.content import COMPRESSED, HOLE, SAMPLE_BYTES, Kind, Refused, kind_of
 from cplx.sources.machine import Handle
 
 
@@ -24,12 +24,20 @@ def peek(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
     try:
         for piece in rest:
             head += piece
-            is_line = piece is PAUSE and b"\n" in head and b"\0" not in head and kind_of(head) is Kind.TEXT
-            if len(head) >= SAMPLE_BYTES or is_line or (piece is STALL and head):
+            if (
+                len(head) >= SAMPLE_BYTES
+                or (piece is PAUSE and _is_plain_to_see(head))
+                or (piece is STALL and head)
+            ):
                 return head, itertools.chain([head] if piece else [head, piece], rest)
     except Refused as refusal:
         return head, _ending_in(head, refusal)
     return head, iter([head])
+
+
+def _is_plain_to_see(head: bytes) -> bool:
+    kind = kind_of(head)
+    return kind in COMPRESSED or (kind is Kind.TEXT and b"\n" in head and b"\0" not in head)
 
 
 def _ending_in(piece: bytes, refusal: Refused) -> Iterator[bytes]:
@@ -49,7 +57,7 @@ def transcode(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     yield decoder.decode(b"", final=True).encode()
 
 
-def _without_holes(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def without_holes(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """A hole ends the line before it."""
     in_hole, undecided = True, b""
     for piece in pieces:
@@ -120,7 +128,7 @@ def cut_into_blocks(pieces: Iterable[bytes], refuse_line: Callable[[], None]) ->
     """Of an overlong line only the newline is kept, so that later lines keep their numbers."""
     cutter = _Cutter(refuse_line)
     try:
-        for piece in _without_holes(pieces):
+        for piece in without_holes(pieces):
             if piece is PAUSE:
                 yield from cutter.whole_lines()
             elif piece is STALL:

@@ -8,18 +8,19 @@ from contextlib import suppress
 
 from cplx.sources.base import PATIENCE_SECONDS, Chunk
 from cplx.sources.blocks import Stream
-from cplx.sources.compression import Allowance, decompress, read_head
-from cplx.sources.content import COMPRESSED, SAMPLE_BYTES, Kind, Refused, kind_of
+from cplx.sources.compression import Allowance, read_head
+from cplx.sources.content import SAMPLE_BYTES, Kind, kind_of
 from cplx.sources.cursor import Cursor, Moved
+from cplx.sources.family import Family
 from cplx.sources.intake import Intake
 from cplx.sources.machine import Entry, Handle, Machine
-from cplx.sources.pieces import HeldBytes
 from cplx.sources.rotation import rotated
-from cplx.sources.selection import Found, in_order
+from cplx.sources.selection import Found, start_alike
 from cplx.sources.unpacking import Packed, unpack
 
 # A rotation that is under way can spoil a search of the folder. After this many, the next poll tries again.
 MAX_SEARCHES = 8
+REMEMBERED_FILES = 16
 
 
 class RotatingLog:
@@ -38,28 +39,34 @@ class RotatingLog:
         self._within = last.within
         self._live = last.entry
         self._backlog = deque(file.entry for file in files)
+        # How the backlog's files started when they were chosen: one may be truncated before its turn.
+        self._expected: dict[Entry, bytes] = {}
         self._cursor: Cursor | None = None
-        self._cursor_is_spent = False  # it then only marks where the log stood
-        self._heads: dict[
-            bytes, tuple[int, int]
-        ] = {}  # of the files that are done with, and their identities
+        # Whether the cursor's file can still be read. If not, the cursor only marks where the log stood.
+        self._is_readable = False
+        self._finished: deque[tuple[bytes, tuple[int, int]]] = deque(maxlen=REMEMBERED_FILES)
         self._read_up_to = files[0].entry.modified - 1  # the mtime of the newest bytes read
-        self._surveyed: list[Entry | None] = []
+        self._surveyed: list[Entry | None] = [self._live, self._live]
         self._changed_at = time.monotonic() - max(0.0, machine.now() - last.entry.modified)
-        self._search_first = False
+        self._must_search = False
         intake.bytes_expected += sum(entry.size for entry in self._backlog)
+
+    @property
+    def _reading(self) -> Cursor | None:
+        return self._cursor if self._is_readable else None
+
+    @property
+    def _known_files(self) -> list[tuple[bytes, tuple[int, int]]]:
+        """The head and the identity of each."""
+        return [
+            *self._finished,
+            *([(self._cursor.head, self._cursor.entry.identity)] if self._cursor else []),
+        ]
 
     @property
     def watched(self) -> list[str]:
         """The paths whose change calls for a `poll`."""
-        on_older_file = (
-            self._cursor and not self._cursor_is_spent and self._cursor.entry.path != self._live.path
-        )
-        return (
-            [self._live.path, self._cursor.entry.path]
-            if self._cursor and on_older_file
-            else [self._live.path]
-        )
+        return [self._live.path, (self._reading.entry if self._reading else self._live).path]
 
     def expect(self, entry: Entry) -> None:
         """klog has no live path: it starts each file under a newer name."""
@@ -68,78 +75,68 @@ class RotatingLog:
 
     def has_read(self, entry: Entry, head: bytes) -> bool:
         """Whether this is one of the log's files under a name that rotation does not explain."""
-        known = (
-            {**self._heads, self._cursor.head: self._cursor.entry.identity} if self._cursor else self._heads
-        )
-        return any(
-            identity == entry.identity and _start_alike(head, start) for start, identity in known.items()
-        )
+        return any(same == entry.identity and start_alike(head, known) for known, same in self._known_files)
 
     def read(self, follow: bool) -> Iterator[Chunk]:
         """The first pass."""
+        if len(self._backlog) > 1:
+            with suppress(OSError):
+                self._expected[self._live] = read_head(self._machine.open(self._live))
         yield from self._catch_up(wait_for_half_line=follow)
         self._streamed = True
-        if follow and self.can_grow and self._cursor is None:
-            # Nothing marks where an empty log stands, except the files that were rotated before now.
-            with suppress(OSError, Moved):
-                family = self._family()
-                if family[-1:] == [self._live]:
-                    self._heads.update((self._head_of(entry), entry.identity) for entry in family[-2:-1])
+        if follow and self.can_grow and not self._within and not any(head for head, _ in self._known_files):
+            self._note_older_files()
+
+    def _note_older_files(self) -> None:
+        """Nothing marks where an empty log stands, except the files that were rotated before now."""
+        with suppress(OSError, Moved):
+            family = Family(self._machine, self._live, None)
+            if self._machine.stat(self._live.path) == self._live:
+                older = [entry for entry in family.files if not family.is_live(entry)]
+                self._finished.extend((family.head_of(entry), entry.identity) for entry in older[-1:])
 
     def poll(self, survey: Mapping[str, Entry]) -> Iterator[Chunk]:
-        surveyed, cursor = [survey.get(path) for path in self.watched], self._cursor
-        live = surveyed[0]
-        if surveyed != self._surveyed:
-            if self._surveyed or live != self._live:
-                self._changed_at = time.monotonic()
+        live, own = surveyed = [survey.get(path) for path in self.watched]
+        cursor = self._reading
+        if has_changed := surveyed != self._surveyed:
+            self._surveyed, self._changed_at = surveyed, time.monotonic()
             if live:
                 self.stream.modified = max(live.modified, self.stream.modified or 0)
-            self._surveyed = surveyed
-            is_on_live = (
-                cursor and not self._cursor_is_spent and live and live.identity == cursor.entry.identity
-            )
-            self._search_first |= not is_on_live
-            if cursor and live and is_on_live:
+            if live and cursor and cursor.head and live.identity == cursor.entry.identity:
                 self._read_up_to = live.modified
-        elif not (self._search_first or self._half_line_is_due or self._is_on_deleted_file):
-            return
-        yield from self._catch_up(wait_for_half_line=True)
-
-    @property
-    def _half_line_is_due(self) -> bool:
-        return self._cursor is not None and self._cursor.has_half_line and self._is_idle
+            else:
+                self._must_search = True
+        # A deleted file may still be written to, and no path shows it grow.
+        is_due = cursor and (has_changed or own is None or (cursor.has_half_line and self._is_idle))
+        if is_due or self._must_search:
+            yield from self._catch_up(wait_for_half_line=True)
 
     @property
     def _is_idle(self) -> bool:
         return time.monotonic() - self._changed_at >= PATIENCE_SECONDS
 
-    @property
-    def _is_on_deleted_file(self) -> bool:
-        """Its writer may hold it open too, and no path shows it grow."""
-        return self._cursor is not None and not self._cursor_is_spent and self._surveyed[-1] is None
-
     def _catch_up(self, *, wait_for_half_line: bool) -> Iterator[Chunk]:
         for _ in range(MAX_SEARCHES):
             try:
-                if self._search_first:
+                if self._must_search:
                     self._search()
-                    self._search_first = False
+                    self._must_search = False
                 yield from self._read_backlog(wait_for_half_line)
                 return
             except (Moved, FileNotFoundError):
-                self._search_first = True
+                self._must_search = True
             except OSError as error:
                 self._intake.fail(self.stream.name, error)
-                self._search_first, self._cursor_is_spent = False, True
+                self._must_search = self._is_readable = False
                 return
         if not wait_for_half_line:
             self._intake.fail(self.stream.name, "changed again and again while it was being read")
 
     def _read_backlog(self, wait_for_half_line: bool) -> Iterator[Chunk]:
         while True:
-            if self._cursor and not self._cursor_is_spent:
+            if cursor := self._reading:
                 to_the_end = bool(self._backlog) or not wait_for_half_line or self._is_idle
-                yield from self._cursor.read(to_the_end=to_the_end, streamed=self._streamed)
+                yield from cursor.read(to_the_end=to_the_end, streamed=self._streamed)
             if not self._backlog:
                 return
             entry = self._backlog.popleft()
@@ -155,114 +152,65 @@ class RotatingLog:
         """Puts the cursor on a plain file; reads any other whole."""
         name, handle = self._machine.label(entry.path), self._machine.open(entry)
         start = handle.read_at(0, SAMPLE_BYTES)
+        if (expected := self._expected.pop(entry, b"")) and not read_head(handle).startswith(expected):
+            raise Moved
+        self._read_up_to = entry.modified
         if not start:
             self._intake.new_file(name, self.stream, entry.mode, entry.modified)
-            self._read_up_to = max(self._read_up_to, entry.modified)
             return
         if self._cursor and self._cursor.head:
-            self._heads[self._cursor.head] = self._cursor.entry.identity
-        self._cursor, self._cursor_is_spent, self._read_up_to = None, False, entry.modified
+            self._finished.append((self._cursor.head, self._cursor.entry.identity))
+        self._cursor, self._is_readable = None, True
         if kind_of(start) is Kind.TEXT:
             file = self._intake.new_file(name, self.stream, entry.mode, entry.modified)
-            self._cursor = Cursor(handle, entry, file, self._intake)
-            return
+            self._cursor = Cursor(handle, entry, start, file, self._intake)
+        else:
+            yield from self._read_whole(name, entry, handle)
+
+    def _read_whole(self, name: str, entry: Entry, handle: Handle) -> Iterator[Chunk]:
         if entry.path == self._live.path:
             self.can_grow = False
         else:
-            self._heads[read_head(handle)] = entry.identity
+            self._finished.append((read_head(handle), entry.identity))
         allowance = Allowance(entry.size)
         packed = Packed(
             name, self.stream, entry.mode, entry.modified, allowance, self._within, self._streamed
         )
         try:
-            yield from unpack(packed, self._counting(handle), self._intake, (handle, entry.size))
+            yield from unpack(packed, self._pieces(entry, handle), self._intake, (handle, entry.size))
         except FileNotFoundError:
             self._intake.fail(name, "removed while it was being read")
 
-    def _counting(self, handle: Handle) -> Iterator[bytes]:
-        for piece in handle.pieces():
-            self._intake.bytes_read += len(piece)
-            yield piece
-
-    def _head_of(self, entry: Entry) -> bytes:
-        return read_head(self._machine.open(entry))
-
-    def _family(self) -> list[Entry]:
-        """The log's files now, oldest first. A listing is not atomic, so it must come out the same twice."""
-        path = self._machine.resolve(self._live.path) if self._live.is_link else self._live.path
-        live, newest = rotated(path)
-
-        def listing() -> list[Entry]:
-            files = (entry for entry in self._machine.entries(posixpath.dirname(path)) if entry.is_file)
-            return [e for e in files if (name := rotated(e.path)).live == live and name.age <= newest]
-
-        try:
-            first, second = listing(), listing()
-        except FileNotFoundError:
-            return []
-        if [(e.path, e.identity) for e in first] != [(e.path, e.identity) for e in second]:
-            raise Moved
-        files = in_order(second, self._head_of)
-        return [entry._replace(path=self._live.path) if entry.path == path else entry for entry in files]
+    def _pieces(self, entry: Entry, handle: Handle) -> Iterator[bytes]:
+        """Goes on under the file's new name if it is renamed meanwhile."""
+        offset = 0
+        for _ in range(MAX_SEARCHES):
+            with suppress(FileNotFoundError):
+                for piece in handle.pieces(offset):
+                    offset += len(piece)
+                    self._intake.bytes_read += len(piece)
+                    yield piece
+                return
+            for sibling in self._machine.entries(posixpath.dirname(entry.path)):
+                if (sibling.identity, sibling.modified) == (entry.identity, entry.modified):
+                    handle = self._machine.open(sibling)
+        raise FileNotFoundError
 
     def _search(self) -> None:
-        family = [
-            entry for entry in self._family() if entry.size
-        ]  # a writer moves on only with its first line
-        index = self._find_cursor(family)
-        self._backlog = deque(self._unread(family) if index is None else family[index + 1 :])
-
-    def _unread(self, family: list[Entry]) -> list[Entry]:
-        """With the cursor's file gone: those after the newest that is known, or else those changed since."""
-        live = [entry for entry in family if entry.path == self._live.path]
-        known = [*self._heads, *([self._cursor.head] if self._cursor else [])]
-        live_head = self._head_of(live[0]) if live else b""
-        newer: list[Entry] = []
-        for entry in reversed(family[: len(family) - len(live)]):
-            head = self._head_of(entry)
-            if any(_start_alike(head, other) for other in known):
-                return newer + live
-            if not _start_alike(head, live_head):  # copytruncate has made its copy and not yet truncated
-                newer.insert(0, entry)
-        return [entry for entry in newer if entry.modified > self._read_up_to] + live
-
-    def _find_cursor(self, family: list[Entry]) -> int | None:
-        """Points the cursor at the file that holds its bytes now, and returns that file's index."""
         cursor = self._cursor
-        if cursor is None or not cursor.head:
-            self._cursor_is_spent = True
-            return None
+        family = Family(self._machine, self._live, cursor)
+        found = family.locate(cursor) if cursor else None
         try:
-            still_open = not self._cursor_is_spent and cursor.is_in(cursor.handle)
+            self._is_readable = self._is_readable and cursor is not None and cursor.is_in(cursor.handle)
         except FileNotFoundError:
-            still_open = False
-        newest_first = range(len(family) - 1, -1, -1)
-        for index in sorted(newest_first, key=lambda index: family[index].identity != cursor.entry.identity):
-            entry, is_live = family[index], family[index].path == self._live.path
-            handle = self._as_plain(entry, cursor)
-            if handle and cursor.is_in(handle, or_cut_short=not is_live):
-                # A deleted file that is still open has all its lines, even those that its copy missed.
-                if entry.identity == cursor.entry.identity or is_live or not still_open:
-                    cursor.handle = handle
-                cursor.entry = entry
-                self._cursor_is_spent = not cursor.is_in(cursor.handle)
-                return index
-        self._cursor_is_spent = not still_open
-        return None
-
-    def _as_plain(self, entry: Entry, cursor: Cursor) -> Handle | None:
-        """The file's text, unless it is compressed and plainly not the cursor's."""
-        handle = self._machine.open(entry)
-        if (kind := kind_of(handle.read_at(0, SAMPLE_BYTES))) not in COMPRESSED:
-            return handle
-        head = read_head(handle)
-        if not head.startswith((cursor.head, b"\0")):
-            return None
-        held = HeldBytes()
-        with suppress(Refused):
-            held.extend(Allowance(entry.size).spending(decompress(handle.pieces(), kind)))
-        return held
-
-
-def _start_alike(one: bytes, other: bytes) -> bool:
-    return bool(one and other) and (one.startswith(other) or other.startswith(one))
+            self._is_readable = False
+        if cursor and found:
+            entry, handle = found
+            # A deleted file that is still open has all its lines, even those that its copy missed.
+            if not self._is_readable or entry.identity == cursor.entry.identity or family.is_live(entry):
+                cursor.handle, self._is_readable = handle, cursor.is_in(handle)
+            cursor.entry = entry
+            backlog = family.after(entry)
+        else:
+            backlog = family.unread([head for head, _ in self._known_files], self._read_up_to)
+        self._backlog, self._expected = deque(backlog), {entry: family.head_of(entry) for entry in backlog}

@@ -16,6 +16,8 @@ NOT_CONTROL_PLANE = "outside the control plane's logs (--all reads them)"
 
 HeadReader = Callable[[Entry], bytes]
 
+# The kubelet gives a .gz its name when it is complete; gzip and logrotate do so from the start.
+_FINISHED_BY_KUBELET = re.compile(r"\.log\.\d{8}-\d{6}\.gz$")
 _KLOG_EXTRACT = re.compile(r"\.(?:WARNING|ERROR|FATAL)$")
 _RECORD_KEY = re.compile(
     rb'(?i)"(?:ts|time|@?timestamp|__realtime_timestamp|auditID|msg|message|log|line)" ?:'
@@ -92,16 +94,20 @@ def _with_nodes(files: list[Found]) -> list[Found]:
 
 
 def in_order(entries: Iterable[Entry], head_of: HeadReader) -> list[Entry]:
-    """One log's files, oldest first. Of a file and its compressed twin, which may be unfinished, the file."""
+    """One log's files, oldest first. Of a file and its compressed twin, the one that is surely whole."""
     by_path = {entry.path: entry for entry in entries}
+    for packed in list(by_path.values()):
+        plain = by_path.get(uncompressed(packed.path), packed)
+        if plain is packed:
+            continue
+        head = head_of(packed)
+        if not head or start_alike(head, head_of(plain)):
+            del by_path[plain.path if head and _FINISHED_BY_KUBELET.search(packed.path) else packed.path]
+    return sorted(by_path.values(), key=lambda entry: rotated(entry.path).age)
 
-    def is_twin(entry: Entry) -> bool:
-        plain = by_path.get(uncompressed(entry.path), entry)
-        return plain is not entry and plain.size > 0 and head_of(plain).startswith(head_of(entry))
 
-    return sorted(
-        (entry for entry in by_path.values() if not is_twin(entry)), key=lambda e: rotated(e.path).age
-    )
+def start_alike(one: bytes, other: bytes) -> bool:
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))
 
 
 def _without_repeats(files: Sequence[Found]) -> list[Found]:
@@ -116,8 +122,8 @@ def _without_repeats(files: Sequence[Found]) -> list[Found]:
 
     def is_repeat(file: Found) -> bool:
         live, place = rotated(file.full_path).live, file.place
-        if place.container in runs and layouts.is_container_link(file.full_path):
-            return True  # `kind export logs` turns the links into copies
+        if place.container in runs and not layouts.is_run(file.full_path):
+            return True  # bundles hold copies of the links too, and what `kubectl logs` gave
         if has_kops and place.topic is Topic.CONTROL_PLANE and place.node_root:
             return f"{place.node_root}var/log/{place.component or ETCD}.log" in lives
         # klog repeats warnings in INFO; must-gather fetches each log a second time without TLS checks.

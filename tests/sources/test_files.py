@@ -1,0 +1,202 @@
+import bz2
+import gzip
+import lzma
+import os
+import random
+import subprocess
+import sys
+import zlib
+
+import pytest
+
+from cplx.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, DiskBlock, zstd
+from tests.sources.reading import append, lines, write
+
+PACKERS = {
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zstd": zstd.compress,
+}
+WRAPPINGS = pytest.mark.parametrize("wrap", [bytes, zstd.compress], ids=["plain", "compressed"])
+
+
+def run_reader(prelude, *arguments, **options):
+    """Reads in a process of its own, and prints the bytes read and the failures."""
+    script = (
+        f"import os, resource, sys\nfrom tests.sources.reading import *\n{prelude}\nnotices = []\n"
+        "sources = open_sources(sys.argv[1:], Context(report=notices.append))\n"
+        "blocks = [chunk.block for source in sources for chunk in source.read(False)]\n"
+        "print(sum(len(block.read()) for block in blocks), *(n.text for n in notices if n.failure), sep='\\n')"
+    )
+    root = os.path.join(os.path.dirname(__file__), "../..")
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, cwd=root, **options
+    )
+    assert done.returncode == 0, done.stderr
+    size, *failures = done.stdout.splitlines()
+    return int(size), failures
+
+
+def test_a_plain_file_gives_blocks_of_whole_lines_that_can_be_read_again(tmp_path, read, monkeypatch):
+    data = lines(0, 40_000) + b"no newline"
+    write(tmp_path / "etcd.log", data).chmod(0o640)
+    monkeypatch.chdir(tmp_path)
+    reading = read("./etcd.log")
+    assert reading.data == data and reading.names == ["./etcd.log"] and len(reading.chunks) == 3
+    assert all(chunk.data.endswith(b"\n") for chunk in reading.chunks[:-1])
+    assert all(isinstance(block, DiskBlock) and block.read() == data for block, data in reading.chunks)
+    assert reading.chunks[0].block.file.mode == 0o640
+    assert reading.sources[0].bytes_read == reading.sources[0].bytes_expected == len(data)
+
+
+def test_blocks_outlive_their_file_and_their_source_but_not_new_content(tmp_path, read):
+    kept, changed = write(tmp_path / "a.log", lines(0, 5)), write(tmp_path / "b.log", lines(5, 9))
+    reading = read(kept, changed)
+    reading.close()
+    kept.unlink()
+    changed.write_bytes(lines(10, 20))
+    assert [chunk.block.read() for chunk in reading.chunks] == [lines(0, 5), None]
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_compression_is_told_by_content_and_members_may_be_concatenated(tmp_path, read, kind):
+    pack = PACKERS[kind]
+    reading = read(
+        write(tmp_path / "log", pack(lines(0, 20_000)) + pack(b"") + pack(lines(20_000, 20_010)) + bytes(512))
+    )
+    assert reading.data == lines(0, 20_010) and not reading.notices
+    assert b"".join(chunk.block.read() for chunk in reading.chunks) == reading.data
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_a_cut_file_gives_what_it_holds(tmp_path, read, kind):
+    data = lines(0, 20_000)
+    reading = read(write(tmp_path / "cut", PACKERS[kind](data)[:-200]))
+    assert len(reading.data) > len(data) // 2 and data.startswith(reading.data)
+    assert reading.failures == [f"{tmp_path}/cut: the {kind} data is cut short; what it holds was read"]
+
+
+@pytest.mark.parametrize("count", [3, 20_000])
+def test_a_wrong_gzip_checksum_costs_no_line(tmp_path, read, count):
+    reading = read(write(tmp_path / "bad.gz", gzip.compress(lines(0, count))[:-8] + bytes(8)))
+    assert reading.data == lines(0, count) and "damaged gzip" in reading.failures[0]
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_damage_anywhere_is_never_an_exception(tmp_path, read, kind):
+    rng, packed = random.Random(1), PACKERS[kind](lines(0, 300))
+    for attempt in range(30):
+        at = rng.randrange(len(packed))
+        reading = read(write(tmp_path / f"{attempt}", packed[:at] + rng.randbytes(4) + packed[at + 4 :]))
+        assert reading.data or reading.failures
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@WRAPPINGS
+def test_utf16_becomes_utf8(tmp_path, read, encoding, wrap):
+    text = "I0702 05:00:00.000000 1 a.go:1] took 3µs 🙂 ਊ\r\n" * 20_000
+    assert read(write(tmp_path / "log", wrap(text.encode(encoding)))).data == text.encode()
+
+
+@pytest.mark.parametrize(
+    "data", [b"\xef\xbb\xbfa\r\n", b"\x1b[31mE\x1b[0m \xb5s\n" * 50, b"a\0b\xff\xfe\n" + lines(0, 2), b"x"]
+)
+@WRAPPINGS
+def test_other_oddities_pass_untouched(tmp_path, read, data, wrap):
+    reading = read(write(tmp_path / "log", wrap(data)))
+    assert reading.data == data and not reading.notices
+
+
+@pytest.mark.parametrize("hole", [64, 5000, BLOCK_BYTES - len(lines(0, 3)) - 10, 3 * BLOCK_BYTES])
+@WRAPPINGS
+def test_holes_are_skipped_and_end_the_line_before_them(tmp_path, read, hole, wrap):
+    data = bytes(hole) + lines(0, 3) + bytes(hole) + b"cut" + bytes(hole) + lines(3, 5) + bytes(hole)
+    reading = read(write(tmp_path / "log", wrap(data)))
+    assert reading.data == lines(0, 3) + b"cut" + lines(3, 5) and not reading.notices
+    assert any(chunk.data.endswith(b"cut") for chunk in reading.chunks)
+
+
+def test_a_terabyte_of_sparse_holes_is_not_read(tmp_path, read):
+    path = write(tmp_path / "log")
+    for part in (1, 2):
+        os.truncate(path, part << 39)
+        append(path, lines(part, part + 1))
+    assert read(path).data == lines(1, 3)
+
+
+@WRAPPINGS
+def test_an_overlong_line_is_refused_and_keeps_its_number(tmp_path, read, wrap):
+    long = random.Random(0).randbytes(1 << 19).hex().encode() * (MAX_LINE_BYTES >> 20)
+    reading = read(write(tmp_path / "log", wrap(b"one\n" + long + b"\n" + long + b"x\nfour\n")))
+    assert zlib.crc32(reading.data) == zlib.crc32(b"one\n" + long + b"\n\nfour\n")
+    assert reading.failures == [f"{tmp_path}/log: skipped a line of more than 32 MiB"]
+
+
+def test_each_bad_source_gets_one_line_and_the_rest_are_read(tmp_path, read):
+    good, empty = write(tmp_path / "good.log", lines(0, 2)), write(tmp_path / "empty.log")
+    binary = write(tmp_path / "snapshot.db", random.Random(0).randbytes(9000))
+    reading = read(tmp_path / "gone.log", tmp_path / "*.nope", binary, empty, good)
+    assert reading.failures == [
+        f"{tmp_path}/gone.log: No such file or directory",
+        f"{tmp_path}/*.nope: no file matches",
+        f"{binary}: a binary file, not a log",
+    ]
+    assert reading.data == lines(0, 2) and [stream.name for stream in reading.streams] == [
+        str(empty),
+        str(good),
+    ]
+
+
+def test_a_program_is_binary(read):
+    assert "binary" in read(os.path.realpath(sys.executable)).failures[0]
+
+
+def test_an_unreadable_file_suggests_sudo(tmp_path):
+    write(tmp_path / "secret.log", lines(0, 1)).chmod(0)
+    tmp_path.chmod(0o755)
+    prelude = f"os.chdir({str(tmp_path)!r})\nif os.geteuid() == 0: os.setuid(65534)"
+    assert run_reader(prelude, "secret.log") == (0, ["secret.log: Permission denied (sudo may be needed)"])
+
+
+def test_more_files_than_descriptors(tmp_path):
+    for number in range(300):
+        write(tmp_path / f"{number}.log", lines(number, number + 1))
+    assert run_reader("resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))", tmp_path) == (
+        len(lines(0, 300)),
+        [],
+    )
+
+
+@pytest.mark.parametrize("filling", [b"\n", b"a", b"a line of a log that repeats itself\n"])
+def test_a_bomb_is_stopped_under_a_memory_cap(tmp_path, filling):
+    bomb = write(
+        tmp_path / "bomb", zstd.compress(zstd.compress(filling * ((16 << 20) // len(filling))) * 1000)
+    )
+    size, failures = run_reader("resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))", bomb)
+    assert size < 100 << 20 and "expands more than 200 times" in failures[-1]
+
+
+def test_layers_are_limited(tmp_path, read):
+    data = lines(0, 1)
+    for _ in range(9):
+        data = gzip.compress(data)
+    assert "more than 8 layers" in read(write(tmp_path / "onion", data)).failures[0]
+
+
+def test_since_jumps_to_the_last_stale_sample_and_counts_lines_only_when_asked(tmp_path, read):
+    wanted = lines(100_000, 100_001)
+
+    def count_stale(stream, samples):
+        assert all(sample.startswith(b"{") and sample.endswith(b"\n") for sample in samples)
+        return sum(sample < wanted for sample in samples)
+
+    reading = read(write(tmp_path / "log", lines(0, 130_000)), since=0, count_stale=count_stale)
+    first, second, *_ = reading.chunks
+    second.block.lines_before = first.data.count(b"\n")
+    resumed_at = second.block.first_line - 1
+    assert 100_000 - 17_000 < resumed_at <= 100_000
+    assert reading.data == first.data + lines(resumed_at, 130_000)
+    assert [chunk.block.after_skip for chunk in reading.chunks] == [False] + [True] * (
+        len(reading.chunks) - 1
+    )
