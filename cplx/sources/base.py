@@ -33,7 +33,6 @@ class Context:
     sudo: bool = False
     since: int | None = None
     until: int | None = None
-    output: str | None = None  # the file that -o writes to, so that following a folder does not read it back
     report: Callable[[Notice], None] = lambda notice: None
     wake: Callable[[], None] = lambda: None
     # Given samples from evenly spaced places in a file: how many leading ones surely lie before `since`.

@@ -114,17 +114,18 @@ class Collector(Source):
 
     def _add_logs(self, files: Sequence[Found]) -> list[RotatingLog]:
         self._identities.update(file.entry.identity for file in files)
-        added, is_late, outputs = [], not self._finder.is_first_look, self._machine.own_outputs()
-        files = [file for file in files if file.entry.identity not in outputs]
+        added, is_late = [], not self._finder.is_first_look
         for live, log_files in group(files, self._finder.head_of).items():
             if live in self._logs:
                 self._logs[live].expect(log_files[-1].entry)
-            elif not (is_late and self._was_read(log_files[-1].entry)):
+            elif not (is_late and self._is_no_news(log_files[-1].entry)):
                 self._logs[live] = RotatingLog(log_files, self._machine, self._intake, streamed=is_late)
                 added.append(self._logs[live])
         return added
 
-    def _was_read(self, entry: Entry) -> bool:
+    def _is_no_news(self, entry: Entry) -> bool:
+        if entry.identity in self._machine.own_outputs():
+            return True
         head = self._finder.head_of(entry)
         return any(log.has_read(entry, head) for log in self._logs.values())
 

@@ -72,7 +72,8 @@ class Family:
 
     def locate(self, cursor: Cursor) -> tuple[Entry, Handle] | None:
         """The file that holds the cursor's bytes now: its own if possible, else the newest."""
-        for entry in sorted(self.files[::-1], key=lambda entry: entry.identity != cursor.entry.identity):
+        newest_first = self.files[::-1]
+        for entry in sorted(newest_first, key=lambda entry: entry.identity != cursor.entry.identity):
             if start_alike(self.head_of(entry), cursor.head):
                 handle = self._as_plain(entry)
                 if cursor.is_in(handle, or_cut_short=not self.is_live(entry)):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cplx.sources.background import BackgroundSource
 from cplx.sources.base import Chunk, Context, Notice, Source
-from cplx.sources.blocks import Stream
+from cplx.sources.blocks import MemoryBlock, Stream
 from cplx.sources.collector import DISCOVER, JOURNAL, Collector
 from cplx.sources.intake import Intake
 from cplx.sources.machine import Closed
@@ -54,6 +54,12 @@ class Host(BackgroundSource):
         self._greeting.join(max(0.0, deadline - time.monotonic()))
         if not self._greeting.is_alive() and self._greeting_failure and self._greeting_failure.needs_prompt:
             self._greet(may_prompt=True)
+
+    @property
+    def endless(self) -> bool:
+        with self._changed:
+            blocks = [chunk.block for chunk in self._waiting]
+        return not self._is_working and all(isinstance(b, MemoryBlock) and b.streamed for b in blocks)
 
     @property
     def can_follow(self) -> bool:

@@ -1,6 +1,7 @@
 """This machine."""
 
 import errno
+import fcntl
 import os
 import resource
 import time
@@ -79,8 +80,7 @@ class LocalMachine(Machine):
 
     permission_hint = "sudo may be needed"
 
-    def __init__(self, root: str = "/", output: str | None = None) -> None:
-        self._outputs = ["/dev/stdout", "/dev/stderr", *([output] if output else [])]
+    def __init__(self, root: str = "/") -> None:
         self._root = os.path.abspath(root).rstrip("/")
         self._child: Child | None = None
         self._closed = False
@@ -163,7 +163,13 @@ class LocalMachine(Machine):
         return time.time()
 
     def own_outputs(self) -> set[tuple[int, int]]:
-        return {entry.identity for entry in self.survey(self._outputs).values()}
+        identities = set()
+        for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else []):
+            with suppress(OSError):
+                if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+                    status = os.fstat(descriptor)
+                    identities.add((status.st_dev, status.st_ino))
+        return identities
 
     def close(self) -> None:
         self._closed = True

@@ -34,7 +34,7 @@ def open_sources(arguments: Sequence[str], context: Context) -> list[Source]:
             wishes.append(argument)
     sources: list[Source] = []
     if wishes or not arguments:
-        machine = LocalMachine(context.root, context.output)
+        machine = LocalMachine(context.root)
         sources.append(Collector(machine, wishes or [DISCOVER], Intake(context, machine.permission_hint)))
     if addresses:
         from cplx.sources.hosts import open_hosts

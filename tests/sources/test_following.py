@@ -210,10 +210,11 @@ def test_an_archive_cannot_be_followed(tmp_path, read):
 
 def test_an_export_into_the_followed_folder_is_not_read_back(tmp_path, opened):
     write(tmp_path / "a.log", lines(0, 1))
-    reading = opened(tmp_path, output=str(tmp_path / "out.log")).load(follow=True)
-    write(tmp_path / "out.log", lines(0, 1))
-    write(tmp_path / "z.log", lines(1, 2))
-    reading.expect(lines(0, 2))
+    reading = opened(tmp_path).load(follow=True)
+    with (tmp_path / "out.log").open("wb", buffering=0) as export:
+        export.write(lines(0, 1))
+        write(tmp_path / "z.log", lines(1, 2))
+        reading.expect(lines(0, 2))
 
 
 def test_a_copy_is_not_read_beside_its_original(tmp_path, opened):
