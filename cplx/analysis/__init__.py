@@ -1,1 +1,1 @@
-"""Answers worked out from a view."""
+"""Questions about a view: latency over time, keys, rankings, links between layers, and causes."""

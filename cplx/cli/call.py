@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta, tzinfo
+from datetime import tzinfo
 
 from cplx import display
 from cplx.cli.console import say, show_progress
@@ -11,7 +11,7 @@ from cplx.load.loader import Loader, Options, Update
 from cplx.model import CONTROLLER_MANAGER, LEVEL_NAMES, Level, UsageError
 from cplx.query.filter import Filter
 from cplx.query.syntax import all_of, quote
-from cplx.query.times import as_typed, occurrence, parse_time, parse_zone
+from cplx.query.times import as_typed, parse_time, parse_zone, resolve_time
 from cplx.store.snapshot import Snapshot, View
 
 
@@ -63,15 +63,8 @@ class Call:
         return all_of(*terms, *self.queries)
 
     def _dated(self, snapshot: Snapshot) -> tuple[str | None, str | None]:
-        start, end = (text and parse_time(text, self.zone) for text in (self.since, self.until))
-        if start and not isinstance(start, int):
-            start = occurrence(start, snapshot)
-        if end and not isinstance(end, int) and start:  # the first such time after the start
-            day = display.moment(start, end.tzinfo or self.zone).date()
-            ends = (display.micros_of(datetime.combine(day + timedelta(days), end)) for days in (0, 1))
-            end = next(moment for moment in ends if moment > start)
-        elif end and not isinstance(end, int):
-            end = occurrence(end, snapshot)
+        start = resolve_time(self.since, self.zone, snapshot) if self.since else None
+        end = resolve_time(self.until, self.zone, snapshot, after=start) if self.until else None
         return self.since and as_typed(start or 0, self.zone), self.until and as_typed(end or 0, self.zone)
 
     def arguments(self) -> list[str]:

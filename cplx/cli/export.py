@@ -37,7 +37,8 @@ def export(
     if output is not None:
         check_target(output, force=force, sources=set())
     with call.opened() as loader, ExitStack() as stack:
-        exporter, write = None, console.write
+        exporter = None
+        write: Callable[[bytes], None] = console.write
         for view in _followed(call, loader) if call.follow else [call.load(loader)[0]]:
             if not exporter:
                 if loader.has_failed and not len(view.snapshot) and not call.follow:

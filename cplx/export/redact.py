@@ -60,7 +60,7 @@ class Redactor:
         self._learned = 0, 0, 0
 
     def learn(self, snapshot: Snapshot) -> None:
-        """Takes in the hosts and users of all that is loaded, which other records may name without a label."""
+        """Takes in all hosts and users that are loaded, since other records may name them unlabelled."""
         writers, requests, keys = self._learned
         self._learned = len(snapshot.writers), len(snapshot.requests), len(snapshot.keys)
         for writer in snapshot.writers[writers:]:

@@ -11,8 +11,8 @@ from cplx import display
 from cplx.model import Event, Step
 
 COLUMNS = (
-    "time", "level", "component", "node", "source", "line", "lines", "message", "caller", "duration_ms", "key",
-    "verb", "resource", "namespace", "status", "client", "user", "ip", "trace", "fields", "raw",
+    "time", "level", "component", "node", "source", "line", "lines", "message", "caller", "duration_ms",
+    "key", "verb", "resource", "namespace", "status", "client", "user", "ip", "trace", "fields", "raw",
 )  # fmt: skip
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

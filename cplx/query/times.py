@@ -83,9 +83,16 @@ def occurrence(clock: time_of_day, snapshot: Snapshot) -> int:
     return today if today - last <= max(0, first - yesterday) else yesterday
 
 
-def resolve_time(text: str, zone: tzinfo, snapshot: Snapshot) -> int:
+def resolve_time(text: str, zone: tzinfo, snapshot: Snapshot, after: int | None = None) -> int:
+    """A time of day that ends a span is its first occurrence `after` the span's start."""
     parsed = parse_time(text, zone)
-    return parsed if isinstance(parsed, int) else occurrence(parsed, snapshot)
+    if isinstance(parsed, int):
+        return parsed
+    if after is None:
+        return occurrence(parsed, snapshot)
+    day = moment(after, parsed.tzinfo or UTC).date()
+    today, tomorrow = (micros_of(datetime.combine(day + timedelta(days), parsed)) for days in (0, 1))
+    return today if today > after else tomorrow
 
 
 def as_typed(micros: int, zone: tzinfo) -> str:

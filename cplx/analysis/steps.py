@@ -1,0 +1,63 @@
+"""An event's steps, and whether each was spent waiting for others or working."""
+
+import re
+
+from cplx.formats.gotext import duration_ms
+from cplx.formats.record import object_of, text_of
+from cplx.model import Event, Step
+
+_ANNOTATION = "apiserver.latency.k8s.io/"
+# In the order in which a request meets them.
+_AUDIT_PARTS = (
+    "authentication", "impersonation", "apf-queue-wait", "authorization", "mutating-webhook",
+    "validating-webhook", "etcd", "decode-response-object", "transform-response-object",
+    "serialize-response-object", "response-write",
+)  # fmt: skip
+_WAITING = re.compile(
+    r"process raft request|agreement among raft|read index received|applied index is now|compare|check requests"
+    r"|Txn call|Transaction (?:committed|prepared)|(?:initial|Retry) value restored|About to write a response"
+    r"|About to Encode|Object (?:stored in|deleted from) database|Write to database|watchCache|Call \w+ webhook"
+    r"|etcd$|apf-queue-wait|\w+-webhook$"
+)
+_WORKING = re.compile(
+    r"range keys from|count revisions|filter and sort|assemble the response|marshal mvccpb|store kv pair"
+    r"|Writing http response|Write call|Conversion done|limitedReadBody|Listed items|Filtered items|Resized result"
+    r"|SerializeObject|\w+-response-object$|response-write$"
+)
+_RESPONSE_COUNT = re.compile(r"response_count:(\d{1,9})")
+_FEW_OBJECTS = 100
+
+
+def steps_of(event: Event) -> tuple[Step, ...]:
+    """A trace's; or an audit event's latency annotations, which have no clocks and are laid end to end."""
+    if event.trace:
+        return event.trace.steps
+    annotations = object_of(event.fields.get("annotations"))
+    steps: list[Step] = []
+    for part in _AUDIT_PARTS:
+        took, total = duration_ms(text_of(annotations.get(_ANNOTATION + part))), event.duration_ms or 0
+        if took and took >= total / 100:
+            start = max(0.0, min(steps[-1].end_ms if steps else 0.0, total - took))
+            steps.append(Step(part, took, (), start, start + took))
+    return tuple(steps)
+
+
+def waiting_and_working(event: Event) -> tuple[float, float]:
+    """Milliseconds of each. Steps that could be either count for neither."""
+    count = _RESPONSE_COUNT.search(text_of(event.fields.get("detail")))
+    # A small read that is slow in the index was waiting for its lock.
+    is_small_read = bool(count and int(count[1]) < _FEW_OBJECTS)
+    waiting = working = 0.0
+    pending = list(steps_of(event))
+    while pending:
+        step = pending.pop()
+        pending += step.steps
+        took = 0 if step.steps else step.end_ms - step.start_ms
+        # For a list, time in etcd is as likely its own doing.
+        if step.name == "etcd" and event.verb == "list":
+            continue
+        if _WAITING.match(step.name) or (is_small_read and _WORKING.match(step.name)):
+            waiting += took
+        elif _WORKING.match(step.name):
+            working += took
+    return waiting, working

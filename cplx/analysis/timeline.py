@@ -1,0 +1,102 @@
+"""The worst request latency over time, with idle gaps folded."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from cplx.formats.rows import Array
+from cplx.model import SECOND, Level
+from cplx.store.snapshot import View
+
+_SHORTEST_GAP = 20 * SECOND
+_GAP_CELLS = 5  # an idle stretch is folded once it would fill this many cells
+_SPIKE_SHARE = 0.2  # of the worst latency
+
+
+@dataclass(frozen=True)
+class Cell:
+    start: int
+    end: int  # exclusive
+    events: int = 0
+    errors: int = 0
+    worst_ms: float | None = None
+    worst_row: int | None = None
+    is_gap: bool = False
+
+
+@dataclass(frozen=True)
+class Timeline:
+    cells: tuple[Cell, ...]
+
+    @property
+    def worst_ms(self) -> float:
+        return max((cell.worst_ms or 0 for cell in self.cells), default=0)
+
+    def cell_at(self, time: int) -> int:
+        """The index of the cell that holds this time, or of the nearest."""
+        return max(0, bisect_right(self.cells, time, key=lambda cell: cell.start) - 1)
+
+    def spikes(self) -> list[int]:
+        """The indexes of the cells that stand above their neighbours and are not dwarfed by the worst."""
+        heights, least = [0, *(cell.worst_ms or 0 for cell in self.cells), 0], self.worst_ms * _SPIKE_SHARE
+        return [
+            at
+            for at in range(len(self.cells))
+            if heights[at] < heights[at + 1] >= max(heights[at + 2], least)
+        ]
+
+
+def timeline(view: View, width: int) -> Timeline:
+    """Exactly `width` cells, or none for an empty view. The view may be in any order."""
+    snapshot, rows = view.snapshot, view.rows
+    if not len(rows) or width < 1:
+        return Timeline(())
+    times = snapshot.time[rows]
+    if (times[1:] < times[:-1]).any():
+        order = np.argsort(times)
+        rows, times = rows[order], times[order]
+    cells: list[Cell] = []
+    spans = _busy_spans(times, width)
+    for (start, end), count in zip(spans, _share_out(spans, width - len(spans) + 1), strict=True):
+        if cells:
+            cells.append(Cell(cells[-1].end, start, is_gap=True))
+        edges = [start + (end - start) * step // count for step in range(count + 1)]
+        places = np.searchsorted(times, edges).tolist()
+        cells += [
+            _cell(view, rows[a:b], *span)
+            for (a, b), span in zip(pairwise(places), pairwise(edges), strict=True)
+        ]
+    return Timeline(tuple(cells))
+
+
+def _cell(view: View, rows: Array, start: int, end: int) -> Cell:
+    columns = view.snapshot.columns
+    errors = int(np.count_nonzero(columns.level[rows] >= Level.ERROR))
+    requests = rows[view.snapshot.is_request(rows)]
+    took = np.nan_to_num(columns.duration[requests], copy=False, nan=-1.0)
+    if took.max(initial=-1) < 0:
+        return Cell(start, end, len(rows), errors)
+    return Cell(start, end, len(rows), errors, float(took.max()), int(requests[took.argmax()]))
+
+
+def _busy_spans(times: Array, width: int) -> list[tuple[int, int]]:
+    gaps = np.diff(times)
+    idle = np.flatnonzero(gaps >= _SHORTEST_GAP)
+    idle = idle[np.argsort(-gaps[idle], kind="stable")][: (width - 1) // 5]
+    # Folding one gap widens the cells of the rest, which may make the next worth folding.
+    busy = int(times[-1] - times[0]) - np.cumsum(gaps[idle])
+    worth = np.flatnonzero(gaps[idle] > _GAP_CELLS * busy / width)
+    folded = np.sort(idle[: worth[-1] + 1 if len(worth) else 0])
+    starts, ends = times[np.append(0, folded + 1)], times[np.append(folded, -1)] + 1
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def _share_out(spans: list[tuple[int, int]], cells: int) -> list[int]:
+    """One cell each, and the rest by length."""
+    lengths = np.cumsum([0, *(end - start for start, end in spans)])
+    shares: list[int] = (
+        np.diff(np.rint(lengths / lengths[-1] * (cells - len(spans)))).astype(int) + 1
+    ).tolist()
+    return shares

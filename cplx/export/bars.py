@@ -1,0 +1,98 @@
+"""Charts and tables as plain text, for the reports, the incident note and the explorer."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from cplx import display
+from cplx.analysis.timeline import Cell, Timeline
+from cplx.analysis.top import TopRow
+from cplx.analysis.waterfall import Bar, Kind, Waterfall
+
+
+@dataclass(frozen=True)
+class Glyphs:
+    heights: str  # lowest first; the lowest means events, but no timed request
+    gap: str
+    solid: str
+    hollow: str
+    ellipsis: str
+
+
+UNICODE = Glyphs("▁▂▃▄▅▆▇█", "┊", "█", "░", "…")
+ASCII = Glyphs("_.:-=+*#", "|", "#", ".", "~")
+
+
+def spark(cell: Cell, worst_ms: float, glyphs: Glyphs) -> str:
+    if cell.is_gap or not cell.events:
+        return glyphs.gap if cell.is_gap else " "
+    height = math.ceil((cell.worst_ms or 0) / worst_ms * (len(glyphs.heights) - 1)) if worst_ms else 0
+    return glyphs.heights[height]
+
+
+def sparkline(line: Timeline, glyphs: Glyphs) -> str:
+    worst = line.worst_ms
+    return "".join(spark(cell, worst, glyphs) for cell in line.cells)
+
+
+def placed(bar: Bar, start: int, end: int, width: int, glyphs: Glyphs) -> str:
+    """The bar where it lies between `start` and `end`, at least one cell long."""
+    scale = width / max(1, end - start)
+    left = min(max(0, round((bar.start - start) * scale)), width - 1)
+    right = min(max(left + 1, round((bar.end - start) * scale)), width)
+    return (
+        " " * left + (glyphs.hollow if bar.kind is Kind.UNACCOUNTED else glyphs.solid) * (right - left)
+    ).ljust(width)
+
+
+def fitted(text: str, width: int, glyphs: Glyphs) -> str:
+    """Safe text of this length. The cut is in the middle, since keys differ at their ends."""
+    text = display.safe(text)
+    if len(text) <= width:
+        return text.ljust(width)
+    head = (width - 1) * 2 // 5
+    return text[:head] + glyphs.ellipsis + text[len(text) - (width - 1 - head) :]
+
+
+def waterfall_lines(chart: Waterfall, width: int, glyphs: Glyphs) -> Iterator[str]:
+    """A `?` marks what is linked only probably."""
+    label_width = max(20, min(70, width * 11 // 20))
+    for bar in chart.bars:
+        indent = "  " * bar.depth if bar.depth else f"{display.short_component(bar.component)}: "
+        mark = "?" if bar.is_probable and bar.kind is Kind.EVENT else " "
+        label = display.safe(indent) + fitted(bar.label, max(8, label_width - len(indent)), glyphs)
+        track = placed(bar, chart.start, chart.end, max(8, width - label_width - 10), glyphs)
+        yield f"{mark}{label} {track} {display.duration(bar.duration_ms) if bar.end > bar.start else '':>6}"
+
+
+def top_lines(rows: Sequence[TopRow], by: str, width: int, glyphs: Glyphs) -> Iterator[str]:
+    table = [[by, "in", "count", "total", "p50", "p99", "max", "wait"]]
+    for row in rows:
+        times = [display.duration(ms) for ms in (row.total_ms or None, row.p50_ms, row.p99_ms, row.max_ms)]
+        waits = "" if row.waiting_share is None else f"{row.waiting_share:.0%}"
+        name = display.short_key(row.name) if by == "key" else row.name
+        table.append([name, display.short_component(row.component), f"{row.operations:,}", *times, waits])
+    widths = [max(len(display.safe(cell)) for cell in column) for column in zip(*table, strict=True)]
+    widths[1] = min(widths[1], 10)
+    rest = sum(widths[1:]) + len(widths)
+    widths[0] = min(widths[0], max(20, width - rest - 1))
+    sizes = [row.operations if by == "pattern" else row.total_ms for row in rows]
+    room = min(20, width - rest - widths[0] - 1) / (max(sizes, default=0) or 1)
+    for cells, size in zip(table, [0, *sizes], strict=True):
+        names = [fitted(cell, size, glyphs) for cell, size in zip(cells[:2], widths, strict=False)]
+        figures = [cell.rjust(size) for cell, size in zip(cells[2:], widths[2:], strict=True)]
+        yield " ".join([*names, *figures, glyphs.solid * math.ceil(size * room)])
+
+
+def time_axis(line: Timeline, zone: tzinfo) -> str:
+    """Clock times under a sparkline: where each busy stretch begins, and then wherever there is room."""
+    cells, axis = line.cells, ""
+    is_brief = bool(cells) and cells[-1].end - cells[0].start < 600_000_000
+    for at, cell in enumerate(cells):
+        label = display.clock(cell.start, zone)[: 8 if is_brief else 5]
+        next_gap = next((later for later in range(at, len(cells)) if cells[later].is_gap), len(cells))
+        is_due = at == 0 or cells[at - 1].is_gap or (at >= len(axis) + 8 and at + len(label) <= next_gap)
+        if is_due and at >= len(axis) and at + len(label) <= len(cells):
+            axis = axis.ljust(at) + label + " "
+    return axis.rstrip()
