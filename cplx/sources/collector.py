@@ -1,5 +1,6 @@
 """All that was asked of one machine, as one source: the files of a log may come in separate arguments."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 JOURNAL = "journal:"
 DISCOVER = ""
 
+# Following more than a few paths looks at them less often.
+FEW_PATHS = 200
+PATHS_PER_SECOND = 2000
+MAX_REST_SECONDS = 0.7
+
 
 class Collector(Source):
     """`wishes` are paths, globs, `journal:UNIT` or DISCOVER."""
@@ -31,6 +37,7 @@ class Collector(Source):
         self._identities: set[tuple[int, int]] = set()
         self._folders: dict[str, Entry | None] = {}
         self._awaits_files = self._look_again = False
+        self._rest_until = 0.0
         self._started = self._closed = self._is_following = False
 
     @property
@@ -130,11 +137,13 @@ class Collector(Source):
         return any(log.has_read(entry, head) for log in self._logs.values())
 
     def _poll(self, follow: bool) -> Iterator[Chunk]:
-        if not follow or self._closed:
+        if not follow or self._closed or time.monotonic() < self._rest_until:
             return
         logs = [log for log in self._logs.values() if log.can_grow]
         watched = [path for reader in self._readers if reader.can_grow for path in reader.watched]
         survey = self._machine.survey({*watched, *self._finder.folders})
+        if len(survey) > FEW_PATHS:
+            self._rest_until = time.monotonic() + min(len(survey) / PATHS_PER_SECOND, MAX_REST_SECONDS)
         self._identities.update(entry.identity for entry in survey.values())
         for log in logs:
             yield from log.poll(survey)

@@ -12,7 +12,7 @@ from cplx.sources.intake import counted
 from cplx.sources.journal import explain_failure, journal_files, logged_units
 from cplx.sources.layouts import Place, Topic
 from cplx.sources.machine import CommandFailed, Entry
-from cplx.sources.manifests import audit_log_path
+from cplx.sources.manifests import audit_log_path, k3s_log_path
 from cplx.sources.rotation import rotated
 from cplx.sources.selection import Found
 
@@ -56,7 +56,7 @@ class Discovery:
     def __init__(self, finder: Finder) -> None:
         self._finder, self._machine, self._intake = finder, finder.machine, finder.intake
         self._root = finder.intake.context.root
-        self._files = {**FILES, **dict.fromkeys(self._audit_logs(), AUDIT)}
+        self._files = {**FILES, **dict(self._configured_files())}
 
     def files(self) -> list[Found]:
         pods = list(self._pod_files()) or list(self._container_files())
@@ -104,11 +104,14 @@ class Discovery:
     def _text(self, entry: Entry) -> str:
         return self._machine.open(entry).read_at(0, MAX_SETTINGS_BYTES).decode(errors="replace")
 
-    def _audit_logs(self) -> Iterator[str]:
+    def _configured_files(self) -> Iterator[tuple[str, str | None]]:
         for entry in self._machine.survey(map(self._under_root, SETTINGS)).values():
             try:
-                if entry.is_file and (path := audit_log_path(self._text(entry))):
-                    yield path
+                settings = self._text(entry) if entry.is_file else ""
+                if path := audit_log_path(settings):
+                    yield path, AUDIT
+                if "k3s" in entry.path and (path := k3s_log_path(settings)):
+                    yield path, None
             except OSError as error:
                 name, hint = self._machine.label(entry.path), self._machine.permission_hint
                 self._intake.say(f"{name}: {error.strerror}, so an audit log may be missed ({hint})")

@@ -15,7 +15,7 @@ from cplx.sources.machine import Closed
 from cplx.sources.remote import RemoteMachine
 from cplx.sources.shell import Address, Disconnected, Shell, parse_url
 
-POLL_SECONDS = 0.3
+POLL_SECONDS = 0.25
 RETRY_SECONDS = (0.2, 0.5, 1.0, 2.0, 5.0)  # the last one repeats
 REFUSED_RETRY_SECONDS = 60.0
 # Without follow, a host is given up after this many failures in a row, or this long without an answer.

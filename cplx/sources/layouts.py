@@ -53,7 +53,10 @@ _CLUSTER_INFO = re.compile(rf".*/(?P<space>kube-system|openshift-{_NAME})/(?P<po
 _SOS_KUBECTL = re.compile(
     rf".*/(?:kubectl|oc)_[^/]*--namespace_(?P<space>{_NAME})_logs_(?P<pod>{_NAME})(?:_-c_(?P<container>{_NAME}))?"
 )
-_STATIC_POD = re.compile(rf"(?:openshift-)?({'|'.join(SERVERS)})-(?:manager-(?:main|events)-)?({_NAME})")
+_STATIC_POD = re.compile(
+    rf"(?:openshift-)?({'|'.join(SERVERS)})-(?!guard-|quorum-guard-|operator-|(?:backup|defrag)-\d{{8}})"
+    rf"(?:manager-(?:main|events)-)?({_NAME})"
+)
 _GATHERED_AUDIT = re.compile(r".*/audit_logs/kube-apiserver/([^/]+)-audit\.log")
 _UNIT_DUMP = re.compile(
     r".*/(?:host_service_logs/\w+/([^/]+)_service\.log"  # must-gather

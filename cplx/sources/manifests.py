@@ -1,10 +1,11 @@
-"""Finds the audit log in the API server's manifest, or in a distribution's settings."""
+"""Finds the log files that the API server's manifest, or a distribution's settings, name."""
 
 import posixpath
 import re
 
 _COMMENT = re.compile(r"(?m)(?:^|\s)#.*$")
 _AUDIT_PATH = re.compile(r"""audit-log-path["']?(?:=|: *|,\s*|\s+(?:- )?)["']?(/[^\s"',\]}\\]+)""")
+_K3S_LOG = re.compile(r"""(?m)(?:^log: *|--log["']?[=\s\\]+)["']?(/[^\s"']+)""")
 # A manifest is YAML or JSON, and only the plain values in two of its lists are needed.
 _LIST_ITEM = re.compile(r"(?m)^\s*- |\[\s*\{|\}\s*,\s*\{")
 _SETTING = re.compile(r"""\b(name|mountPath|subPath|path)["']?: *["']?([^\s"',{}]+)""")
@@ -21,6 +22,11 @@ def audit_log_path(settings: str) -> str | None:
         if path == inside or path.startswith(inside + "/"):
             return outside + path[len(inside) :]
     return path
+
+
+def k3s_log_path(settings: str) -> str | None:
+    match = _K3S_LOG.search(_COMMENT.sub("", settings))
+    return posixpath.normpath(match[1]) if match else None
 
 
 def _host_mounts(manifest: str) -> dict[str, str]:

@@ -17,11 +17,12 @@ from cplx.sources.shell import Address, Disconnected, Shell
 PATHS_PER_COMMAND = 500
 
 _STATUS = re.compile(r"([0-9a-f]+) (\d+) (\d+) (\d+) (-?\d+) \S+ [\d:]+(\.\d+)?[^|]*\|(.*)", re.DOTALL)
+# As coreutils, BusyBox and the shells word them.
 _CAUSES = {
-    "Permission denied": errno.EACCES,
-    "No such file": errno.ENOENT,
-    "Not a directory": errno.ENOTDIR,
-    "Directory nonexistent": errno.ENOENT,
+    "permission denied": errno.EACCES,
+    "no such file": errno.ENOENT,
+    "not a directory": errno.ENOTDIR,
+    "directory nonexistent": errno.ENOENT,
 }
 
 
@@ -82,7 +83,7 @@ class RemoteMachine(Machine):
                     return b"".join(self._output(script))
             except CommandFailed as failure:
                 complaint = str(failure)
-                cause = complaint.rpartition(": ")[2]
+                cause = complaint.rpartition(": ")[2].lower()
                 code = next((code for text, code in _CAUSES.items() if cause.startswith(text)), None)
                 raise OSError(
                     code or errno.EIO, os.strerror(code) if code else complaint.splitlines()[-1]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from cplx.sources.base import PATIENCE_SECONDS, Chunk
 from cplx.sources.blocks import Stream
 from cplx.sources.compression import Allowance, read_head
-from cplx.sources.content import SAMPLE_BYTES, Kind, kind_of
+from cplx.sources.content import HOLE, SAMPLE_BYTES, Kind, kind_of
 from cplx.sources.cursor import Cursor, Moved
 from cplx.sources.family import Family
 from cplx.sources.intake import Intake
@@ -161,7 +161,10 @@ class RotatingLog:
         if self._cursor and self._cursor.head:
             self._finished.append((self._cursor.head, self._cursor.entry.identity))
         self._cursor, self._is_readable = None, True
-        if kind_of(start) is Kind.TEXT:
+        if start.startswith(HOLE) and kind_of(read_head(handle)) is Kind.BINARY:
+            self._intake.refuse_binary(name, self._within)
+            self.can_grow = entry.path != self._live.path
+        elif kind_of(start) is Kind.TEXT:
             file = self._intake.new_file(name, self.stream, entry.mode, entry.modified)
             self._cursor = Cursor(handle, entry, start, file, self._intake)
         else:

@@ -117,12 +117,13 @@ def _without_repeats(files: Sequence[Found]) -> list[Found]:
         best.setdefault(file.entry.identity, file)
     files = [file for file in files if best[file.entry.identity] is file]
     lives = {rotated(file.full_path).live for file in files}
-    runs = {file.place.container for file in files if layouts.is_run(file.full_path)}
+    runs = {(file.within, file.place.container) for file in files if layouts.is_run(file.full_path)}
     has_kops = any(live.endswith("/var/log/etcd-events.log") for live in lives)
 
     def is_repeat(file: Found) -> bool:
         live, place = rotated(file.full_path).live, file.place
-        if place.container in runs and not layouts.is_run(file.full_path):
+        is_copy = not layouts.is_run(live) if file.within else layouts.is_container_link(live)
+        if is_copy and (file.within, place.container) in runs:
             return True  # bundles hold copies of the links too, and what `kubectl logs` gave
         if has_kops and place.topic is Topic.CONTROL_PLANE and place.node_root:
             return f"{place.node_root}var/log/{place.component or ETCD}.log" in lives

@@ -191,3 +191,16 @@ def test_a_missing_journalctl_is_named(tmp_path, read, monkeypatch):
     assert read("journal:k3s").failures == ["journal:k3s: journalctl is not installed"]
     with pytest.raises(UsageError):
         read("journal:")
+
+
+@pytest.mark.parametrize(
+    ("path", "settings"),
+    [
+        ("etc/rancher/k3s/config.yaml", b'log: "/srv/server.log"\n'),
+        ("etc/systemd/system/k3s.service", b"ExecStart=k3s \\\n\t'--log' \\\n\t'/srv/server.log' \\\n"),
+    ],
+)
+def test_the_file_that_k3s_was_told_to_log_to(tmp_path, read, path, settings):
+    write(tmp_path / path, settings)
+    write(tmp_path / "srv/server.log", lines(0, 1))
+    assert read(root=str(tmp_path)).contents == [(None, None, lines(0, 1))]

@@ -6,6 +6,7 @@ import zlib
 import pytest
 
 from cplx.sources import pipe
+from cplx.sources.blocks import BLOCK_BYTES
 from tests.sources.reading import lines, write
 
 
@@ -38,10 +39,12 @@ def test_a_half_line_comes_when_the_pipe_stalls(fifo, opened, monkeypatch):
         reading.expect(b"half")
 
 
-def test_a_flood_comes_in_few_blocks(fifo, opened):
+def test_a_flood_comes_in_whole_blocks(fifo, opened, monkeypatch):
+    for name in ("GAP_SECONDS", "GATHER_SECONDS"):
+        monkeypatch.setattr(pipe, name, 600)
     reading, data = opened(fifo), lines(0, 150_000)
     threading.Thread(target=fifo.write_bytes, args=[data], daemon=True).start()
-    assert reading.load().data == data and len(reading.chunks) < len(data) / (128 << 10)
+    assert reading.load().data == data and len(reading.chunks) <= len(data) // BLOCK_BYTES + 1
 
 
 def test_gzip_is_read_as_it_arrives(fifo, opened, monkeypatch):
