@@ -1,10 +1,20 @@
-"""From symptoms to incidents, each with its cause."""
+"""From symptoms to incidents, each with its cause. docs/explain.md describes the rules."""
 
+from cplx.analysis.explain.blind_spots import blind_spots
+from cplx.analysis.explain.causes import RULES
+from cplx.analysis.explain.describe import incidents_of
 from cplx.analysis.explain.incident import Incident, Report
+from cplx.analysis.explain.scene import Scene
 from cplx.store.snapshot import View
 
 __all__ = ["Incident", "Report", "explain"]
 
 
 def explain(view: View) -> Report:
-    return Report((), ("No rule has looked at these logs.",))
+    """Changes nothing that it shares with other readers, so any thread may call it."""
+    scene, findings = Scene(view), []
+    for rule in RULES:
+        for finding in rule(scene):
+            scene.ledger.is_open[finding.symptoms.places] = False
+            findings.append(finding)
+    return Report(incidents_of(findings), blind_spots(view))

@@ -1,0 +1,94 @@
+"""A component exits again and again."""
+
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+
+from cplx.analysis.explain.scene import GAP, Finding, Scene, last_words
+from cplx.analysis.explain.signs import ELECTION, FALLOUT, RESTARTS, Sign, error_text
+from cplx.analysis.explain.symptoms import Symptoms
+from cplx.formats.clocks import NO_CLOCK
+from cplx.model import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, MINUTE, SCHEDULER, SECOND
+
+_FEWEST_EXITS = 3
+# The kubelet's back-off grows to five minutes.
+_LONGEST_BACK_OFF = 6 * MINUTE
+_SAME_START = SECOND // 2
+_LEAVES = (CONTROLLER_MANAGER, SCHEDULER, KUBELET)
+
+
+def find_in_etcd(scene: Scene) -> Iterator[Finding]:
+    """The root of the outages and elections that come with it, so it is looked for before them."""
+    return _loops(scene, ETCD)
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    others = {writer.component for writer in scene.snapshot.writers} - {ETCD}
+    for component in sorted(others, key=lambda name: (name in _LEAVES, name == APISERVER, name)):
+        yield from _loops(scene, component)
+
+
+def _loops(scene: Scene, component: str) -> Iterator[Finding]:
+    lines = scene.open(*RESTARTS).written_by(component)
+    for of_node in lines.grouped(scene.members.of(lines)):
+        for proof in _after_first_start(scene, of_node).episodes(_LONGEST_BACK_OFF):
+            exits = _exits(scene, proof, component)
+            # In k3s etcd starts with everything else, and the process that holds them all is the culprit.
+            if exits >= _FEWEST_EXITS and not (component == ETCD and _is_embedded(scene, proof)):
+                yield _finding(scene, proof, component, exits)
+
+
+def _after_first_start(scene: Scene, lines: Symptoms) -> Symptoms:
+    """A log that opens with a start shows no exit before it."""
+    row = int(lines.rows[0])
+    time, origin = scene.snapshot.time, scene.snapshot.columns.origin
+    opening = int(time[np.argmax(origin[: row + 1] == origin[row])])
+    return lines[
+        (lines.signs != Sign.START)
+        | (lines.ends > opening + 5 * SECOND)
+        | (lines.ends > lines.ends[0] + _SAME_START)
+    ]
+
+
+def _exits(scene: Scene, proof: Symptoms, component: str) -> int:
+    """A start counts as an exit unless one was logged before it. Exits after a lost lease are on purpose."""
+    lost = scene.during(proof.start - _LONGEST_BACK_OFF, proof.end, Sign.LEASE_LOST, accounted=True)
+    lines = proof | lost.written_by(component)
+    count, last_sign, last_time = 0, Sign.NONE, 0
+    for sign, time in zip(lines.signs.tolist(), lines.ends.tolist(), strict=True):
+        is_echo = time - last_time < _SAME_START and (sign == Sign.START) == (last_sign == Sign.START)
+        is_announced = sign == Sign.START and last_sign not in (Sign.NONE, Sign.START)
+        count += sign != Sign.LEASE_LOST and not is_echo and not is_announced
+        last_sign, last_time = sign, time
+    return count
+
+
+def _is_embedded(scene: Scene, proof: Symptoms) -> bool:
+    streams = scene.snapshot.stream_by_origin
+    others = scene.fallout(proof, Sign.START).written_by(APISERVER)
+    return bool(np.isin(streams[others.origins], streams[proof.origins]).any())
+
+
+def _finding(scene: Scene, proof: Symptoms, component: str, exits: int) -> Finding:
+    why = f"{component} exited {exits} times."
+    if last := proof.of(Sign.STOP, Sign.CRASH)[-1:].sample():
+        words = error_text(last[0]).partition("\n")[0]
+        why += f" Its last words: {last_words(words).rstrip('.')}."
+    else:
+        why += " It logged no reason, as when it is killed for its memory or by a failed liveness probe."
+    # A crash dump has no clock, and takes that of the line before it, which may be far older.
+    is_dated = scene.snapshot.columns.flags[proof.rows] & NO_CLOCK == 0
+    if not is_dated[0] and is_dated.any():
+        proof = proof[1:]
+    if component in _LEAVES:
+        fallout = proof
+    else:
+        signs = (*FALLOUT, *RESTARTS, *ELECTION, Sign.ETCD_UNREACHABLE, Sign.PEER_LOST)
+        fallout = scene.fallout(proof, *signs, after=GAP // 2)
+    steps = (
+        f"See its exit codes and last output: crictl ps -a --name {shlex.quote(component)}; crictl logs ID",
+        "Look for OOM kills and failed probes: journalctl -k -g oom; journalctl -u kubelet -g 'probe failed'",
+        "See what changed last: ls -lt /etc/kubernetes /etc/kubernetes/manifests",
+    )
+    return Finding("crash-loop", component, why, steps, proof, fallout)

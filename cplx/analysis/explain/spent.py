@@ -1,0 +1,74 @@
+"""Where a slow request's time went, as far as its own record says."""
+
+import re
+from collections.abc import Iterator
+
+import orjson
+
+from cplx.formats import gotext
+from cplx.formats.record import object_of, text_of
+from cplx.model import Event, Step
+
+_LATENCY = "apiserver.latency.k8s.io/"
+_WEBHOOK_CALL = re.compile(r"Call \w+ webhook")
+_STORAGE_STEPS = ("Txn call", "Transaction committed", "initial value restored", "About to write a response")
+_RESPONSE_STEPS = ("Writing http response done", "range keys from bolt db", "assemble the response")
+_RANGE_SIZE = re.compile(r"range_response_count:(\d{1,12}) size:(\d{1,15})")
+# A page of the usual 500 objects is far below this.
+_LARGE_BYTES = 16 << 20
+
+
+def slow_webhook(event: Event) -> str | None:
+    """The webhook that took most of the request's time: "" if it is not named, None if none did."""
+    half = (event.duration_ms or 0) / 2
+    if event.trace and _WEBHOOK_CALL.match(event.trace.name):
+        return text_of(event.fields.get("webhook"))
+    calls = [step for step in _steps(event) if _WEBHOOK_CALL.match(step.name)]
+    if calls:
+        slowest = max(calls, key=lambda call: call.end_ms - call.start_ms)
+        return dict(slowest.fields).get("webhook", "") if slowest.end_ms - slowest.start_ms >= half else None
+    if _annotated_ms(event, "mutating-webhook") > half:
+        called = mutating_webhooks(event)
+        return called.pop() if len(called) == 1 else ""
+    return "" if _annotated_ms(event, "validating-webhook") > half else None
+
+
+def mutating_webhooks(event: Event) -> set[str]:
+    """Those that an audit event says were called. It never lists the validating ones."""
+    names = set()
+    for name, value in object_of(event.fields.get("annotations")).items():
+        if name.startswith("mutation.webhook."):
+            try:
+                names.add(text_of(object_of(orjson.loads(text_of(value))).get("webhook")))
+            except orjson.JSONDecodeError:
+                continue
+    return names - {""}
+
+
+def waited_for_storage(event: Event) -> bool:
+    in_steps = sum(step.duration_ms for step in _steps(event) if step.name.startswith(_STORAGE_STEPS))
+    return max(in_steps, _annotated_ms(event, "etcd")) > (event.duration_ms or 0) / 2
+
+
+def has_large_response(event: Event) -> bool:
+    """Whether a list was slow for its own size. Encoding and sending a small one takes no time."""
+    if size := _RANGE_SIZE.search(text_of(event.fields.get("response")) or event.message):
+        return int(size[2]) >= _LARGE_BYTES
+    in_steps = sum(step.duration_ms for step in _steps(event) if step.name.startswith(_RESPONSE_STEPS))
+    return max(in_steps, _annotated_ms(event, "serialize-response-object")) > (event.duration_ms or 0) / 4
+
+
+def has_breakdown(event: Event) -> bool:
+    return bool(event.trace and event.trace.steps) or _annotated_ms(event, "total") > 0
+
+
+def _annotated_ms(event: Event, part: str) -> float:
+    return gotext.duration_ms(object_of(event.fields.get("annotations")).get(_LATENCY + part)) or 0
+
+
+def _steps(event: Event) -> Iterator[Step]:
+    waiting = list(event.trace.steps) if event.trace else []
+    while waiting:
+        step = waiting.pop()
+        waiting += step.steps
+        yield step

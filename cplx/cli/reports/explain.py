@@ -1,0 +1,106 @@
+"""`cplx explain`."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+from datetime import tzinfo
+
+from cplx import display
+from cplx.analysis.explain import Incident, Report, explain
+from cplx.cli import console
+from cplx.cli.call import Call
+from cplx.export.shapes import encodable
+from cplx.model import MILLISECOND, SECOND, Event
+from cplx.query.syntax import quote
+from cplx.query.times import as_typed
+from cplx.store.reading import events
+from cplx.store.snapshot import Snapshot
+
+_NARROWEST, _WIDEST = 60, 120
+
+
+def report(call: Call, as_json: bool) -> int:
+    with call.opened() as loader:
+        view = call.load(loader)[0]
+        found = explain(view)
+        if as_json:
+            console.write_json([_as_json(incident, view.snapshot) for incident in found.incidents])
+        elif len(view) or not loader.has_failed:
+            console.write_lines(_as_lines(found, len(view), view.snapshot, call))
+    return int(loader.has_failed)
+
+
+def _as_json(incident: Incident, snapshot: Snapshot) -> dict[str, object]:
+    return {
+        "cause": incident.cause,
+        "start": display.rfc3339(incident.start),
+        "end": display.rfc3339(incident.end),
+        "summary": encodable(incident.summary),
+        "culprit": incident.culprit and encodable(incident.culprit),
+        "victims": list(map(encodable, incident.victims)),
+        "evidence": [
+            {"source": encodable(event.source), "line": event.line}
+            for event in events(snapshot, incident.evidence)
+        ],
+        "next_steps": list(map(encodable, incident.next_steps)),
+    }
+
+
+def _as_lines(found: Report, count: int, snapshot: Snapshot, call: Call) -> Iterator[str]:
+    width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST)
+    incidents = display.count(len(found.incidents), "incident") if found.incidents else "No incident"
+    yield f"{incidents} in {display.count(count, 'event')}."
+    for number, incident in enumerate(found.incidents, 1):
+        yield ""
+        yield f"{number}. {incident.cause}" + (f": {incident.culprit}" if incident.culprit else "")
+        yield f"   {_period(incident, call.zone)}"
+        yield from _wrapped(incident.summary, width, "   ")
+        if incident.victims:
+            yield from _wrapped(f"Affected: {', '.join(incident.victims)}", width, "   ")
+        yield "   Evidence:"
+        yield from _evidence(list(events(snapshot, incident.evidence)), call.zone, width)
+        yield "   Next:"
+        for step in (*incident.next_steps, f"See all of it: {_command(incident, call)}"):
+            yield from _step(step, width)
+    if found.blind_spots:
+        yield ""
+        yield "What these logs could not have shown:"
+        for spot in found.blind_spots:
+            yield from _wrapped(spot, width, "   - ")
+
+
+def _period(incident: Incident, zone: tzinfo) -> str:
+    start, end = (display.date_and_clock(time, zone)[:19] for time in (incident.start, incident.end))
+    length = display.duration((incident.end - incident.start) / MILLISECOND)
+    zone_name = display.moment(incident.end, zone).tzname()
+    return f"{start} to {end.removeprefix(start[:11])} {zone_name} ({length})"
+
+
+def _evidence(lines: list[Event], zone: tzinfo, width: int) -> Iterator[str]:
+    places = [display.safe(f"{event.source.rpartition('/')[2][-20:]}:{event.line}") for event in lines]
+    room = max(map(len, places))
+    for event, place in zip(lines, places, strict=True):
+        words = " ".join(filter(None, (display.duration(event.duration_ms), *display.headline(event))))
+        line = f"     {display.clock(event.time, zone)[:8]} {place:{room}} {display.safe(words[:width])}"
+        yield line if len(line) <= width else line[: width - 3] + "..."
+
+
+def _command(incident: Incident, call: Call) -> str:
+    start, end = incident.start // SECOND * SECOND, (incident.end // SECOND + 1) * SECOND
+    query = f"time>={quote(as_typed(start, call.zone))} time<{quote(as_typed(end, call.zone))}"
+    return display.command_line(call.arguments(), query)
+
+
+def _step(step: str, width: int) -> Iterator[str]:
+    """A command follows the first colon. It is never wrapped, so that it can be pasted."""
+    words, _, command = step.partition(": ")
+    yield from _wrapped(words + (":" if command else ""), width, "     - ")
+    if command:
+        yield f"         {command}"
+
+
+def _wrapped(text: str, width: int, indent: str) -> list[str]:
+    rest = " " * len(indent)
+    return textwrap.wrap(
+        display.safe(text), width, initial_indent=indent, subsequent_indent=rest, break_on_hyphens=False
+    )
