@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import reduce
 
@@ -40,6 +40,7 @@ class Update:
     notices: tuple[Notice, ...]  # since the last update
     is_loading: bool  # what already exists is still being read; not so for a pipe that merely stays open
     progress: float | None  # 0 to 1, while loading
+    is_open: bool = False  # a pipe or a connection may bring more, also without following
 
 
 class Loader:
@@ -100,7 +101,8 @@ class Loader:
                 for chunk in source.read(self.is_following):
                     self._add(chunk)
                     if time.monotonic() >= due or self._is_paused:
-                        yield self._update(is_loading=is_first_pass or self._is_catching_up())
+                        update = self._update(is_loading=is_first_pass or self._is_catching_up())
+                        yield replace(update, is_open=True)
                         due, last_state = time.monotonic() + interval, None
                     while self._is_paused and not self._is_closed:
                         self._woken.wait()
@@ -111,12 +113,13 @@ class Loader:
             is_busy = was_busy or any(source.busy for source in self._sources)
             is_waiting, is_loading = self._settle(), self._is_catching_up()
             polls = self.is_following and self.can_follow
-            state = self._index.store.count, is_loading, [stream.state for stream in self._index.intakes]
+            states = [stream.state for stream in self._index.intakes]
+            state = self._index.store.count, is_loading, is_busy or is_waiting, states
             is_done = not (is_busy or is_waiting or polls)
             is_news = state != last_state or bool(self._notices) or self._is_asked
             if is_news and (time.monotonic() >= due or is_done):
                 self._is_asked = False
-                yield self._update(is_loading=is_loading)
+                yield replace(self._update(is_loading=is_loading), is_open=is_busy or is_waiting)
                 due, last_state, is_news = time.monotonic() + interval, state, self._is_asked
             if is_done and not stay:
                 return

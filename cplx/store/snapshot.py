@@ -138,6 +138,9 @@ class Snapshot:
         found: Array = (self.columns.level[rows] >= Level.WARN) | is_milestone | self.is_slow(rows)
         return found
 
+    def id_of(self, row: int) -> int:
+        return int(self.ids.of(np.array([row]))[0])
+
     def writer(self, row: int) -> Writer:
         return self.writers[int(self.columns.origin[row])]
 

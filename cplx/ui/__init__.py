@@ -1,1 +1,1 @@
-"""The explorer: Textual widgets that draw a view and send intents."""
+"""The explorer: panels that draw immutable results as lines, and one Textual widget that shows them."""

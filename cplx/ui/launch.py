@@ -1,11 +1,15 @@
 """What the command line gives the explorer, and gets back."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
 from cplx.load.loader import Loader
 from cplx.store.snapshot import Snapshot
+
+# How long a busy thread may keep the GIL from the one that answers keys. Python's 5 ms add up to a lag.
+_SWITCH_SECONDS = 0.0005
 
 
 @dataclass(frozen=True)
@@ -27,4 +31,19 @@ class Outcome:
 
 
 def run(launch: Launch) -> Outcome:
-    raise NotImplementedError
+    from cplx.ui.explorer import Explorer
+
+    explorer = Explorer(launch)  # reads its first block while Textual is being imported
+    from cplx.ui.app import ExplorerApp
+
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    app, session = ExplorerApp(explorer), explorer.session
+    try:
+        app.run(mouse=False)
+    finally:
+        explorer.close()
+    messages = list(session.notices)
+    if session.has_found_nothing and not launch.loader.has_failed:
+        messages.append("the sources hold no events")
+    has_shown_events = bool(session.listing and len(session.listing.snapshot))
+    return Outcome(session.query, has_shown_events, messages, app.signal, app.crash)

@@ -1,0 +1,55 @@
+"""What could come next at the cursor of a half-typed query."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from cplx.model import Level
+from cplx.query.predicates import KINDS
+from cplx.query.syntax import FIELDS, OPERATOR, quote
+
+MOST_CHOICES = 50
+
+# The most useful first, each with the operator that usually follows it.
+_STARTS = (
+    "level>=", "component=", "duration>", "key:", "verb=", "resource=", "namespace=", "client=", "user=",
+    "status=", "node=", "is:", "has:", "time>=", "message:", "source:", "pattern=", "caller:", "ip=",
+    "trace=", "text~", "raw:", "fields:", "line=", "lines>",
+)  # fmt: skip
+_FIXED_VALUES = {
+    "is": tuple(KINDS),
+    "has": tuple(field for field in FIELDS if field != "duration_ms"),
+    "level": tuple(level.label for level in Level),
+    "duration": ("100ms", "500ms", "1s", "5s"),
+}
+_CLOSED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
+_TERM = re.compile(rf"""(?:{_CLOSED}|["'].*|[^\s()"'])+""", re.DOTALL)
+_COMPARISON = re.compile(rf"(\w+)({OPERATOR})")
+_EARLIER_VALUES = re.compile(rf"""(?:(?:{_CLOSED}|[^,"'])*,)*""")
+
+
+class Completion(NamedTuple):
+    """Any of the choices may replace the text from `start` to the cursor."""
+
+    start: int
+    choices: list[str]
+
+
+def complete(before_cursor: str, values_of: Callable[[str], Iterable[str]]) -> Completion:
+    """`values_of` gives a field's values in the logs, the most frequent first."""
+    start = len(before_cursor)
+    for term in _TERM.finditer(before_cursor):
+        if term.end() == len(before_cursor):
+            start = term.start() + term[0].startswith("-")
+    comparison = _COMPARISON.match(before_cursor, start)
+    if not comparison:
+        return Completion(start, [name for name in _STARTS if name.startswith(before_cursor[start:])])
+    (field, operator), start = comparison.groups(), comparison.end()
+    if operator in ("=", "!=") and (earlier := _EARLIER_VALUES.match(before_cursor, start)):
+        start = earlier.end()
+    typed = before_cursor[start:].strip("\"'").lower()
+    values = () if operator == "~" else _FIXED_VALUES.get(field) or values_of(field)
+    found = list(islice((value for value in values if typed in value.lower()), MOST_CHOICES))
+    found.sort(key=lambda value: not value.lower().startswith(typed))
+    return Completion(start, list(map(quote, found)))

@@ -1,0 +1,90 @@
+"""Edits of a query, as pickers and shortcuts make them. The rest of its text stays as typed."""
+
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from functools import reduce
+
+from cplx.query.syntax import And, Comparison, Node, Not, all_of, parse, quote
+from cplx.query.times import as_typed, parse_time
+
+
+def terms(query: str) -> tuple[Node, ...]:
+    """The parts that must all hold."""
+    tree = parse(query)
+    return tree.operands if isinstance(tree, And) else (tree,)
+
+
+def _texts(query: str) -> list[str]:
+    return [query[term.start : term.end] for term in terms(query)]
+
+
+def _without(query: str, is_unwanted: Callable[[Node], bool]) -> str:
+    kept = [query[term.start : term.end] for term in terms(query) if not is_unwanted(term)]
+    return query if len(kept) == len(terms(query)) else " ".join(kept)
+
+
+def has_term(query: str, term: str) -> bool:
+    return term in _texts(query)
+
+
+def with_term(query: str, term: str) -> str:
+    return query if has_term(query, term) else all_of(query, term)
+
+
+def without_term(query: str, term: str) -> str:
+    return _without(query, lambda node: query[node.start : node.end] == term)
+
+
+def toggled(query: str, term: str) -> str:
+    return without_term(query, term) if has_term(query, term) else with_term(query, term)
+
+
+def _is_about(node: Node, field: str) -> bool:
+    compared = node.operand if isinstance(node, Not) else node
+    return isinstance(compared, Comparison) and compared.field == field
+
+
+def field_terms(query: str, field: str) -> str:
+    """All that the query requires of one field."""
+    return " ".join(query[term.start : term.end] for term in terms(query) if _is_about(term, field))
+
+
+def with_field_terms(query: str, field: str, new_terms: str) -> str:
+    """Replaces all that the query requires of one field."""
+    return all_of(_without(query, lambda node: _is_about(node, field)), new_terms)
+
+
+def equals(field: str, values: Sequence[str]) -> str:
+    """A record's own field is named with its dot."""
+    name = field
+    if field.startswith(".") and not field[1:].replace("-", "").replace("_", "").replace(".", "").isalnum():
+        name = "." + quote(field[1:], always=True)
+    return f"{name}={','.join(map(quote, values))}"
+
+
+def with_terms(query: str, condition: str) -> str:
+    return reduce(with_term, _texts(condition), query)
+
+
+def negated(condition: str) -> str:
+    """Written with a dash: `!=` would also drop the events that lack the field."""
+    return f"-({condition})" if len(terms(condition)) > 1 else f"-{condition}"
+
+
+def excluding(query: str, condition: str) -> str:
+    return with_term(without_term(query, condition), negated(condition))
+
+
+def between(query: str, start: int, end: int, zone: tzinfo) -> str:
+    return with_field_terms(query, "time", f"time>={as_typed(start, zone)} time<{as_typed(end, zone)}")
+
+
+def time_bounds(query: str, zone: tzinfo) -> tuple[int, int] | None:
+    """If the query has a lower and an upper bound, both with their date."""
+    bounds = {
+        term.operator[0]: parse_time(term.values[0], zone)
+        for term in terms(query)
+        if isinstance(term, Comparison) and term.field == "time" and term.operator[0] in "<>"
+    }
+    start, end = bounds.get(">"), bounds.get("<")
+    return (start, end) if isinstance(start, int) and isinstance(end, int) else None

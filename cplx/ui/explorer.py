@@ -1,0 +1,86 @@
+"""Keys in, a screenful of lines out. Nothing here knows Textual."""
+
+import time
+from collections import deque
+
+from cplx.ui import chrome
+from cplx.ui.launch import Launch
+from cplx.ui.lines import Line, fit, rule, sized
+from cplx.ui.panels.base import Panel
+from cplx.ui.panels.events import EventList
+from cplx.ui.session import Session
+from cplx.ui.timeline import TimelineBand
+
+# Once keys have waited this long for a result, Esc and q discard them and act at once.
+_STUCK_SECONDS = 0.5
+
+
+class Explorer:
+    def __init__(self, launch: Launch) -> None:
+        self.session = Session(launch)
+        self.stack: list[Panel] = []
+        self.has_quit = False
+        self._band = TimelineBand(self.session)
+        self.stack.append(EventList(self.session, self.stack, self._band))
+        self._typed: deque[str] = deque()
+        self._waiting_since = 0.0
+
+    @property
+    def is_finished(self) -> bool:
+        return self.has_quit or self.session.has_found_nothing
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self._typed) or self.session.is_working
+
+    def press(self, key: str) -> None:
+        """A character, or Textual's name of a key."""
+        if key == "ctrl+c":
+            self.has_quit = True
+        elif key in ("escape", "q") and time.monotonic() > self._waiting_since + _STUCK_SECONDS:
+            self._typed.clear()
+        if not self._typed:
+            self._waiting_since = time.monotonic()
+        self._typed.append(key)
+        self.catch_up()
+
+    def paste(self, text: str) -> None:
+        self.stack[-1].paste(text)
+
+    def catch_up(self) -> None:
+        """Takes in finished work, and then the keys that waited for it."""
+        self.session.mailbox.deliver()
+        while self._typed and not self.has_quit and not self.stack[-1].must_wait(self._typed[0]):
+            key, top = self._typed.popleft(), self.stack[-1]
+            self._waiting_since, self.session.messages = time.monotonic(), []
+            if key == "q" and not top.editor:
+                self.has_quit = True
+            elif not top.press(key) and key == "?":
+                from cplx.ui.panels.help import Help
+
+                top.open(Help)
+
+    def close(self) -> None:
+        for panel in self.stack[:0:-1]:
+            panel.close()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        session, top = self.session, self.stack[-1]
+        query = top.query_lines(width) or [chrome.query_line(session, width)]
+        head = [chrome.header(session, width), *query]
+        if not any(panel.covers_timeline for panel in self.stack):
+            head += self._band.draw(width, height)[len(query) - 1 :]
+        footer = chrome.footer(top.hints(), width, is_typing=bool(top.editor))
+        status = self._status(width)
+        room = height - len(head) - len(status) - 1
+        if room < 3:  # a tiny screen is all for the panel
+            typed = query[:1] if top.query_lines(width) else status if top.editor else []
+            body = top.draw(width, max(0, height - len(typed)))
+            return [fit(line, width) for line in sized([*typed, *body], height)]
+        body = sized(top.draw(width, room), room)
+        if len(fresh := self._status(width)) == len(status):  # it may tell of what was just drawn
+            status = fresh
+        return [fit(line, width) for line in (*head, *body, *status, footer)]
+
+    def _status(self, width: int) -> list[Line]:
+        return chrome.messages(self.session, width) or self.stack[-1].status(width) or [rule([], width)]

@@ -1,0 +1,66 @@
+"""What each row of the list says. Records are read off the UI thread: the disk may be what is sick."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from cplx.display import headline
+from cplx.formats.gotext import unescape
+from cplx.model import Event
+from cplx.store.reading import events
+from cplx.store.snapshot import Snapshot
+from cplx.ui.jobs import Lane
+
+_LONGEST = 600
+_MOST_KEPT = 3000
+_LEAD = 16  # characters before a match
+# Waiting this long for a page spares drawing it twice, first without its texts.
+_PATIENCE_SECONDS = 0.04
+
+
+class Gist(NamedTuple):
+    what: str
+    details: str
+    excerpt: str  # around the first match in the record
+    source: str
+    has_steps: bool
+
+
+def gist_of(event: Event, sought: re.Pattern[str] | None) -> Gist:
+    what, details = headline(event)
+    excerpt, has_steps = _excerpt(event, sought) if sought else "", bool(event.trace and event.trace.steps)
+    return Gist(what[:_LONGEST], details[:_LONGEST], excerpt, event.source, has_steps)
+
+
+def _excerpt(event: Event, sought: re.Pattern[str]) -> str:
+    found = sought.search(event.message) or sought.search(event.raw) or sought.search(unescape(event.raw))
+    if not found:
+        return ""
+    start = max(0, found.start() - _LEAD)
+    return "…" * bool(start) + " ".join(found.string[start : start + _LONGEST].split())
+
+
+class Gists:
+    def __init__(self, lane: Lane) -> None:
+        self._lane = lane
+        self._known: dict[int, Gist] = {}
+        self._inputs: object = None
+        self._asked: list[int] = []
+
+    def of(self, snapshot: Snapshot, rows: list[int], sought: re.Pattern[str] | None) -> dict[int, Gist]:
+        """By row. Those that are missing will be there at a later call."""
+        if self._inputs != (snapshot.epoch, sought) or len(self._known) > _MOST_KEPT:
+            self._inputs, self._known, self._asked = (snapshot.epoch, sought), {}, []
+        known = self._known
+        missing = [row for row in rows if row not in known]
+
+        def read() -> None:
+            found = events(snapshot, np.array(missing), numbered=False)
+            known.update((row, gist_of(event, sought)) for row, event in zip(missing, found, strict=True))
+
+        if missing and not (self._lane.is_busy and set(missing) <= set(self._asked)):
+            self._asked = missing
+            self._lane.call(read, lambda nothing: None)
+            self._lane.join(_PATIENCE_SECONDS)
+        return known

@@ -1,0 +1,111 @@
+"""Lines of styled text. `span` is the only way in, so that whatever reaches the screen has been made safe."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+
+from cplx.display import safe
+from cplx.ui import theme
+
+Line = list[Segment]
+
+_LONGEST_WRAPPED_BY_WORD = 4000
+
+
+def span(text: str, style: Style = theme.PLAIN) -> Segment:
+    return Segment(safe(text), style)
+
+
+def width_of(line: Line) -> int:
+    return sum(cell_len(part.text) for part in line)
+
+
+def text_of(line: Line) -> str:
+    return "".join(part.text for part in line)
+
+
+def cut(text: str, width: int) -> str:
+    text = safe(text[: 4 * max(width, 0) + 1])
+    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"[: max(0, width)]
+
+
+def cut_start(text: str, width: int) -> str:
+    """For paths and keys, whose end says the most."""
+    text = safe(text)
+    return text if cell_len(text) <= width else "…" + cut(text[::-1], width)[-2::-1]
+
+
+def padded(text: str, width: int) -> str:
+    return set_cell_size(cut(text, width), max(0, width))
+
+
+def fit(line: Line, width: int) -> Line:
+    """Exactly this wide."""
+    if (room := width - width_of(line)) >= 0:
+        return [*line, span(" " * room)] if room else line
+    if width < 1:
+        return []
+    kept = Segment.adjust_line_length(line, width - 1)
+    return [*kept, span("…", (kept and kept[-1].style) or theme.PLAIN)]
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """The left part gives way to the right, unless that would take most of the line."""
+    room = width - width_of(right)
+    return [*fit(left, room - 1), span(" "), *right] if right and room > width // 3 else fit(left, width)
+
+
+def joined(parts: Iterable[Line], gap: str = "  ") -> Line:
+    return [segment for part in parts if part for segment in (span(gap), *part)][1:]
+
+
+def rule(title: Line, width: int, right: Line | None = None) -> Line:
+    start = [span("─ ", theme.DIM), *title, span(" ")] if title else []
+    end = [span(" "), *right, span(" ─", theme.DIM)] if right else []
+    if width_of(start) + width_of(end) > width:
+        end = []
+    return fit([*start, span("─" * (width - width_of(start) - width_of(end)), theme.DIM), *end], width)
+
+
+def selected(line: Line, width: int) -> Line:
+    """The cursor's line: one plain bar, which reads well in any palette. Matches stay marked."""
+    return [
+        Segment(part.text, theme.SELECTED_MATCH if part.style == theme.MATCH else theme.SELECTED)
+        for part in fit(line, width)
+    ]
+
+
+def highlighted(text: str, style: Style, sought: re.Pattern[str] | None) -> Line:
+    """`sought` has one group, around all of it."""
+    parts = sought.split(text) if sought else [text]
+    return [span(part, theme.MATCH if at % 2 else style) for at, part in enumerate(parts) if part]
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Breaks at a space where one is near, and copes with megabytes."""
+    text, width = safe(text), max(2, width)
+    if not text.isascii() and cell_len(text) != len(text):
+        return chop_cells(text, width) or [""]
+    if len(text) > _LONGEST_WRAPPED_BY_WORD:
+        return [text[at : at + width] for at in range(0, len(text), width)]
+    pieces = []
+    while len(text) > width:
+        space = text.rfind(" ", width // 2, width + 1)
+        pieces.append(text[: space if space > 0 else width])
+        text = text[space + 1 if space > 0 else width :]
+    return [*pieces, text]
+
+
+def paragraph(text: str, width: int, style: Style = theme.PLAIN, lead: Sequence[Segment] = ()) -> list[Line]:
+    """Wrapped, and hanging from its `lead`."""
+    first = list(lead) or [span(" ")]
+    indent = width_of(first)
+    pieces = wrapped(text, width - indent - 1)
+    return [[*([span(" " * indent)] if at else first), span(one, style)] for at, one in enumerate(pieces)]
+
+
+def sized(lines: list[Line], height: int) -> list[Line]:
+    return (lines + [[] for _ in range(height - len(lines))])[: max(0, height)]

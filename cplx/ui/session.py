@@ -1,0 +1,261 @@
+"""The explorer's state: what is loaded, the question and its answer, the cursor and the marks."""
+
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.style import Style
+
+from cplx import display
+from cplx.load.loader import Update
+from cplx.model import CplxError
+from cplx.query.filter import Filter
+from cplx.store.snapshot import Snapshot, View
+from cplx.ui import theme
+from cplx.ui.cursor import Cursor
+from cplx.ui.feed import Feed
+from cplx.ui.jobs import Lane, Mailbox
+from cplx.ui.launch import Launch
+from cplx.ui.listing import Listing, Question, listings
+
+if TYPE_CHECKING:
+    from cplx.analysis.explain import Report
+
+_MOST_NOTICES = 200
+
+
+class Message(NamedTuple):
+    text: str
+    style: Style
+
+
+class Diagnosis(NamedTuple):
+    snapshot: Snapshot
+    report: "Report"
+
+
+class Session:
+    def __init__(self, launch: Launch) -> None:
+        self.launch, self.loader, self.zone = launch, launch.loader, launch.zone
+        self.mailbox = Mailbox()
+        self.send: Callable[[str], object] = lambda sequence: None  # to the terminal
+        self.update: Update | None = None
+        self.question = Question(launch.first_query(None))
+        self.listing: Listing | None = None
+        self.cursor = Cursor()
+        self.marks: set[int] = set()  # ids
+        self.history: list[str] = []
+        self.messages: list[Message] = []  # until the next key
+        self.notices: dict[str, bool] = {}  # the loader's, and whether each is a failure
+        self.diagnosis: Diagnosis | None = None
+        self.is_paused = False
+        self.is_loaded = False  # what existed at the start has been read
+        self._filter = Filter(self.question.query, self.zone)
+        self._undo: list[Question] = []
+        self._redo: list[Question] = []
+        self._told_guesses: set[str] = set()
+        self._is_dated = False
+        self._lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
+        self._searching, self._explaining = Lane(self.mailbox, self._give_up), self.lane()
+        self.feed = Feed(self.loader, self.mailbox, self._receive)
+
+    def lane(self) -> Lane:
+        lane = Lane(self.mailbox, lambda error: self.tell(str(error), theme.ERROR))
+        self._lanes.add(lane)
+        return lane
+
+    def tell(self, text: str, style: Style = theme.PLAIN) -> None:
+        if Message(text, style) not in self.messages:
+            self.messages = [*self.messages[-2:], Message(text, style)]
+
+    @property
+    def query(self) -> str:
+        return self.question.query
+
+    @property
+    def row(self) -> int | None:
+        """Under the cursor."""
+        return (
+            int(self.listing.rows[self.cursor.position]) if self.listing and len(self.listing.rows) else None
+        )
+
+    @property
+    def is_loading(self) -> bool:
+        return not self.update or self.update.is_loading
+
+    @property
+    def is_stale(self) -> bool:
+        """The list still answers an earlier question."""
+        return bool(self.listing and self.listing.question != self.question)
+
+    @property
+    def is_searching(self) -> bool:
+        return self.is_stale or bool(self.listing and self.listing.share < 1)
+
+    @property
+    def is_answered(self) -> bool:
+        """The list is complete, as far as loading is meant to go."""
+        is_read = self.is_paused or not self.is_loading
+        return is_read and not self.is_searching and (self.loader.is_following or not self._searching.is_busy)
+
+    @property
+    def version(self) -> object:
+        """Changes when figures about the list are worth working out again: not for each followed event."""
+        listing = self.listing
+        return listing and (listing.question.query, listing.share == 1, self.is_loaded)
+
+    @property
+    def is_working(self) -> bool:
+        return not self.is_answered or any(lane.is_busy for lane in self._lanes)
+
+    @property
+    def has_found_nothing(self) -> bool:
+        """And nothing more is to be expected."""
+        update = self.update
+        if not update or update.is_loading or update.is_open or len(update.snapshot):
+            return False
+        return not (self.loader.is_following and self.loader.can_follow)
+
+    def ask(self, question: Question) -> None:
+        """A change that can be undone."""
+        before = self.question
+        self.preview(question)
+        self.keep(before)
+
+    def filter(self, query: str) -> None:
+        self.ask(self.question._replace(query=query, has_context=False))
+
+    def preview(self, question: Question) -> None:
+        """Raises `QueryError`, and then changes nothing."""
+        if question.query != self._filter.text:
+            self._filter = Filter(question.query, self.zone)
+        if question != self.question:
+            if question.is_slowest_first and not question.has_context:
+                self.cursor.end = "first"
+            elif self.cursor.end == "first":
+                self.hold_cursor()
+            self.question = question
+            self._search()
+
+    def keep(self, before: Question) -> None:
+        """Makes the previews since `before` one step to undo."""
+        if before != self.question:
+            self._undo.append(before)
+            self._redo.clear()
+        if self.query.strip():
+            self.history = [*(query for query in self.history if query != self.query), self.query]
+
+    def undo(self) -> None:
+        self._step(self._undo, self._redo, "nothing to undo")
+
+    def redo(self) -> None:
+        self._step(self._redo, self._undo, "nothing to redo")
+
+    def _step(self, source: list[Question], target: list[Question], complaint: str) -> None:
+        if not source:
+            return self.tell(complaint)
+        target.append(self.question)
+        return self.preview(source.pop())
+
+    def cancel_search(self) -> None:
+        self._step(self._undo or [Question("")], self._redo, "")
+        self.tell("search cancelled; U starts it again")
+
+    def move(self, position: int) -> None:
+        if self.listing:
+            self.cursor.move(self.listing, position)
+
+    def reveal(self, event_id: int, moment: int, question: Question | None = None) -> None:
+        """Puts the cursor on an event; unless a question is given, with context if the filter hides it."""
+        if not question and self.listing and self.listing.position_of(event_id) is None:
+            question = Question(self.query, has_context=True)
+        self.preview(question or self.question)
+        self.cursor.aim(event_id, moment)
+        if self.listing and not self.is_stale:
+            self.cursor.locate(self.listing)
+
+    def hold_cursor(self) -> None:
+        """On its present event, whatever arrives."""
+        self.move(self.cursor.position)
+
+    def move_to_end(self) -> None:
+        self.cursor.end = "last"
+        if self.listing:
+            self.cursor.locate(self.listing)
+
+    def pause(self, is_on: bool) -> None:
+        self.is_paused = is_on
+        self.loader.pause(is_on)
+
+    def diagnose(self) -> None:
+        """Of everything loaded: a filter would hide the evidence."""
+        if not self.listing or self._explaining.is_busy:
+            return
+        snapshot = self.listing.snapshot
+        if not self.diagnosis or self.diagnosis.snapshot is not snapshot:
+            self._explaining.call(lambda: _diagnosis(snapshot), self._announce)
+
+    def _announce(self, diagnosis: Diagnosis) -> None:
+        known, self.diagnosis = self.diagnosis, diagnosis
+        incidents = diagnosis.report.incidents
+        if len(incidents) > (len(known.report.incidents) if known else 0):
+            causes = ", ".join(dict.fromkeys(incident.cause for incident in incidents))
+            self.tell(f"i shows {display.count(len(incidents), 'incident')}: {causes}", theme.INCIDENT)
+
+    def _receive(self, update: Update) -> None:
+        self.update = update
+        for notice in update.notices:
+            if len(self.notices) < _MOST_NOTICES:
+                self.notices[notice.text] = notice.failure
+            self.tell(notice.text, theme.ERROR if notice.failure else theme.PLAIN)
+        if not update.is_loading:
+            self._tell_guesses(update)
+        if not (self._is_dated or update.is_loading or update.is_open):
+            self._is_dated = True
+            if self.query == self.launch.first_query(None):
+                self.preview(self.question._replace(query=self.launch.first_query(update.snapshot)))
+        if not self._searching.is_busy:
+            self._catch_up()
+
+    def _tell_guesses(self, update: Update) -> None:
+        for source in update.sources:
+            for guess in source.guesses:
+                if guess.is_doubtful and guess.text not in self._told_guesses:
+                    self._told_guesses.add(guess.text)
+                    self.tell(
+                        f"{source.source.rpartition('/')[2]}: guessed {guess.describe()}", theme.WARNING
+                    )
+
+    def _search(self) -> None:
+        if self.update:
+            is_new = not self.listing or self.is_searching
+            job = listings(self.question, self._filter, self.update.snapshot, in_parts=is_new)
+            self._searching.start(job, self._show, self._catch_up)
+
+    def _catch_up(self) -> None:
+        """A running search is never restarted for new events, or it might never finish."""
+        if not self.update:
+            return
+        if not self.listing or self.listing.snapshot is not self.update.snapshot:
+            self._search()
+        elif not self.update.is_loading and len(self.update.snapshot):
+            is_still = not (self.update.is_open or self.loader.is_following)
+            if is_still or not self.is_loaded:
+                self.diagnose()
+            self.is_loaded = True
+
+    def _show(self, listing: Listing) -> None:
+        self.listing = listing
+        self.cursor.locate(listing)
+
+    def _give_up(self, error: CplxError) -> None:
+        """A search has failed, as when a regular expression takes too long."""
+        self.tell(str(error), theme.ERROR)
+        if self.query:
+            self.preview(self.listing.question if self.listing and self.is_stale else Question(""))
+
+
+def _diagnosis(snapshot: Snapshot) -> Diagnosis:
+    from cplx.analysis.explain import explain  # not needed for the first rows
+
+    return Diagnosis(snapshot, explain(View(snapshot, snapshot.order)))

@@ -1,0 +1,42 @@
+"""Styles and glyphs. Only the terminal's own 16 colours, on its own background, and never colour alone."""
+
+from rich.cells import cell_len
+from rich.style import Style
+
+from cplx.model import APISERVER, AUDIT, ETCD, Level
+
+PLAIN = Style()
+BOLD = Style(bold=True)
+DIM = Style(dim=True)
+ACCENT = Style(color="cyan")
+KEY = Style(color="cyan", bold=True)
+GOOD = Style(color="green")
+WARNING = Style(color="yellow", bold=True)
+ERROR = Style(color="red", bold=True)
+INCIDENT = Style(color="magenta", bold=True)
+MATCH = Style(bold=True, underline=True, color="magenta")
+SELECTED = Style(reverse=True)
+SELECTED_MATCH = Style(reverse=True, bold=True, underline=True)
+BADGE = Style(reverse=True, bold=True)
+
+LEVELS = {
+    Level.DEBUG: DIM,
+    Level.INFO: DIM,
+    Level.WARN: WARNING,
+    Level.ERROR: ERROR,
+    Level.FATAL: ERROR + SELECTED,
+}
+_COMPONENTS = {ETCD: GOOD, APISERVER: ACCENT, AUDIT: Style(color="magenta")}
+
+_ASCII = dict(zip("─│┊▌▸▾●◆▲…·←→↑↓×–µμ›█░▁▂▃▄▅▆▇", "-|:>>v*#^~-<>^vx-uu>#._.:-=+*", strict=True))
+
+
+def component_style(component: str) -> Style:
+    return _COMPONENTS.get(component, PLAIN)
+
+
+def to_ascii(text: str) -> str:
+    """Keeps every character's width."""
+    if text.isascii():
+        return text
+    return "".join(one if one.isascii() else _ASCII.get(one) or "?" * cell_len(one) for one in text)
