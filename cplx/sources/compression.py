@@ -145,6 +145,6 @@ def read_head(handle: Handle) -> bytes:
         pieces = handle.pieces(handle.skip_hole(0))
     if head.startswith(HOLE):
         head, pieces = peek(without_holes(pieces))
-    if (kind := kind_of(head)) in UTF16:
+    elif (kind := kind_of(head)) in UTF16:
         head = b"".join(transcode([head], kind.value))
-    return head[:HEAD_BYTES]
+    return head.lstrip(b"\0")[:HEAD_BYTES]

@@ -24,11 +24,13 @@ class Moved(Exception):
 class Cursor:
     """Knows its file by the first and the last bytes read, since names and inodes are used again."""
 
-    def __init__(self, handle: Handle, entry: Entry, start: bytes, file: LogFile, intake: Intake) -> None:
+    def __init__(
+        self, handle: Handle, entry: Entry, first_bytes: bytes, file: LogFile, intake: Intake
+    ) -> None:
         self.handle, self.entry, self.file = handle, entry, file
         self.has_half_line = False
         self.head, self._head_offset = b"", 0
-        self._start, self._intake = start, intake
+        self._first_bytes, self._intake = first_bytes, intake
         self._offset, self._tail = 0, b""
         self._in_hole = True
         self._in_long_line = False
@@ -56,7 +58,7 @@ class Cursor:
             # Reading the tail again with each block proves, in one call, that the file is still the same.
             start = len(self._tail)
             data = self.read_at(self._offset - start, start + size)
-            if not data.startswith(self._tail or self._start):
+            if not data.startswith(self._tail):
                 raise Moved
             at_end = len(data) < start + size
             self.has_half_line = False
@@ -64,6 +66,9 @@ class Cursor:
                 return
             if self._skip(data, start):
                 continue
+            if not data.startswith(self._first_bytes, start):
+                raise Moved  # truncated since it was opened, before there was a tail to show it
+            self._first_bytes = b""
             hole = data.find(HOLE, start) if data.find(b"\0", start) >= 0 else -1
             if hole >= 0:
                 end, self._in_hole, at_end = hole, True, False
@@ -115,7 +120,7 @@ class Cursor:
     def _take(self, data: bytes, start: int, end: int, streamed: bool) -> Chunk:
         lines = data[start:end]
         if not self.head:
-            self._head_offset, self._start = self._offset, b""
+            self._head_offset = self._offset
         if self._offset == self._head_offset + len(self.head):
             self.head += lines[: HEAD_BYTES - len(self.head)]
         block: Block

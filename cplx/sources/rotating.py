@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cplx.sources.base import PATIENCE_SECONDS, Chunk
 from cplx.sources.blocks import Stream
-from cplx.sources.compression import Allowance, read_head
+from cplx.sources.compression import HEAD_BYTES, Allowance, read_head
 from cplx.sources.content import HOLE, SAMPLE_BYTES, Kind, kind_of
 from cplx.sources.cursor import Cursor, Moved
 from cplx.sources.family import Family
@@ -152,7 +152,9 @@ class RotatingLog:
         """Puts the cursor on a plain file; reads any other whole."""
         name, handle = self._machine.label(entry.path), self._machine.open(entry)
         start = handle.read_at(0, SAMPLE_BYTES)
-        if (expected := self._expected.pop(entry, b"")) and not read_head(handle).startswith(expected):
+        kind, expected = kind_of(start), self._expected.pop(entry, b"")
+        head = start[:HEAD_BYTES] if kind is Kind.TEXT and start[:1] != b"\0" else read_head(handle)
+        if not head.startswith(expected):
             raise Moved
         self._read_up_to = entry.modified
         if not start:
@@ -161,20 +163,20 @@ class RotatingLog:
         if self._cursor and self._cursor.head:
             self._finished.append((self._cursor.head, self._cursor.entry.identity))
         self._cursor, self._is_readable = None, True
-        if start.startswith(HOLE) and kind_of(read_head(handle)) is Kind.BINARY:
+        if start.startswith(HOLE) and kind_of(head) is Kind.BINARY:
             self._intake.refuse_binary(name, self._within)
             self.can_grow = entry.path != self._live.path
-        elif kind_of(start) is Kind.TEXT:
+        elif kind is Kind.TEXT:
             file = self._intake.new_file(name, self.stream, entry.mode, entry.modified)
-            self._cursor = Cursor(handle, entry, start, file, self._intake)
+            self._cursor = Cursor(handle, entry, head, file, self._intake)
         else:
-            yield from self._read_whole(name, entry, handle)
+            yield from self._read_whole(name, entry, handle, head)
 
-    def _read_whole(self, name: str, entry: Entry, handle: Handle) -> Iterator[Chunk]:
+    def _read_whole(self, name: str, entry: Entry, handle: Handle, head: bytes) -> Iterator[Chunk]:
         if entry.path == self._live.path:
             self.can_grow = False
         else:
-            self._finished.append((read_head(handle), entry.identity))
+            self._finished.append((head, entry.identity))
         allowance = Allowance(entry.size)
         packed = Packed(
             name, self.stream, entry.mode, entry.modified, allowance, self._within, self._streamed

@@ -205,3 +205,8 @@ def test_since_jumps_to_the_last_stale_sample_and_counts_lines_only_when_asked(t
 def test_a_hole_does_not_hide_a_binary_file(tmp_path, read):
     reading = read(write(tmp_path / "disk", bytes(1 << 16) + random.Random(0).randbytes(9000)))
     assert reading.data == b"" and "binary" in reading.failures[0]
+
+
+def test_an_overlong_first_line(tmp_path, read):
+    reading = read(write(tmp_path / "log", b"x" * (MAX_LINE_BYTES + 1) + b"\ntwo\n"))
+    assert reading.data == b"\ntwo\n" and len(reading.failures) == 1
