@@ -7,7 +7,7 @@ import numpy as np
 
 from cplx import display
 from cplx.analysis.explain.incident import MOST_EVIDENCE, Incident
-from cplx.analysis.explain.scene import GAP, START_UP, Finding
+from cplx.analysis.explain.scene import GAP, Finding
 from cplx.analysis.explain.signs import SLOW, Sign
 from cplx.analysis.explain.symptoms import Symptoms
 from cplx.model import API_REQUESTS, MILLISECOND, MINUTE, Level
@@ -15,41 +15,35 @@ from cplx.store.snapshot import role_table
 
 _SAME_FAULT = 2 * MINUTE
 _VAGUE = ("slow-etcd", "unknown")
-_MOST_PROOF, _MOST_VICTIMS = 6, 8
+_MOST_PROOF, _MOST_VICTIMS = 4, 8
 _IS_API = role_table(API_REQUESTS)
 
 
 def incidents_of(findings: list[Finding]) -> tuple[Incident, ...]:
     groups: list[list[Finding]] = []
-    latest: dict[tuple[str, str | None], tuple[list[Finding], int]] = {}
-    for finding in sorted(findings, key=lambda one: one.symptoms.start):
-        kind, start, end = (finding.cause, finding.culprit), finding.symptoms.start, finding.symptoms.end
-        if groups and _is_aftermath(finding, groups[-1][-1]):
-            groups[-1][-1] = replace(groups[-1][-1], fallout=groups[-1][-1].fallout | finding.symptoms)
-            continue
-        group, ended = latest.get(kind, ([], start))
-        # Another fault in between makes this a new story.
-        if (
-            not group
-            or start - ended > _SAME_FAULT
-            or (group is not groups[-1] and start > ended + GAP and _ended(groups[-1]) < start)
-        ):
-            group = []
-            groups.append(group)
-        group.append(finding)
-        latest[kind] = group, max(end, ended)
+    latest: dict[tuple[str, str | None], list[Finding]] = {}
+    for finding in sorted(findings, key=lambda one: one.start):
+        if groups and _is_side_effect(finding, last := groups[-1][-1]):
+            groups[-1][-1] = replace(last, fallout=last.fallout | finding.symptoms)
+        elif (group := latest.get((finding.cause, finding.culprit))) and _goes_on(group, finding, groups[-1]):
+            group.append(finding)
+        else:
+            groups.append([finding])
+            latest[finding.cause, finding.culprit] = groups[-1]
     return tuple(map(_incident, groups))
 
 
-def _ended(group: list[Finding]) -> int:
-    return group[-1].symptoms.end
+def _goes_on(group: list[Finding], finding: Finding, newest: list[Finding]) -> bool:
+    """The same trouble after a short pause, in which no other fault came and went."""
+    is_interrupted = group[-1].end < newest[0].start and newest[-1].end < finding.start
+    return finding.start - group[-1].end <= _SAME_FAULT and not is_interrupted
 
 
-def _is_aftermath(finding: Finding, earlier: Finding) -> bool:
-    """When a fault ends, all who waited come back at once, and that is slow for a moment."""
-    own, end = finding.symptoms, earlier.symptoms.end
-    is_brief = end - GAP <= own.start <= end + GAP and own.end <= end + START_UP
-    return is_brief and finding.cause in _VAGUE and earlier.cause not in _VAGUE
+def _is_side_effect(finding: Finding, earlier: Finding) -> bool:
+    """A fault's load, and the rush of all who waited when it ends, are slow for a moment."""
+    is_brief = finding.start <= earlier.end + GAP and finding.end - finding.start <= GAP
+    is_within = earlier.end - earlier.start <= _SAME_FAULT and finding.end <= earlier.end + GAP
+    return (is_brief or is_within) and finding.cause in _VAGUE and earlier.cause not in _VAGUE
 
 
 def _incident(group: list[Finding]) -> Incident:
@@ -107,7 +101,7 @@ def _victims(symptoms: Symptoms, culprit: str | None) -> tuple[str, ...]:
 def _evidence(proof: Symptoms, symptoms: Symptoms) -> Symptoms:
     """The proof from first to last, and the worst line of each kind."""
     chosen, signs = proof.spread(_MOST_PROOF), symptoms.signs
-    for sign in np.flatnonzero(np.bincount(signs)):
+    for sign in np.flatnonzero(np.bincount(signs)).tolist():
         if len(chosen) < MOST_EVIDENCE and not chosen.of(Sign(sign)):
             chosen |= symptoms[signs == sign].slowest()
     return chosen

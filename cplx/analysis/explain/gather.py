@@ -7,11 +7,11 @@ import numpy as np
 from cplx.analysis.explain.signs import Sign, sign_of
 from cplx.analysis.explain.spent import slow_webhook
 from cplx.analysis.explain.symptoms import Ledger
+from cplx.analysis.operations import starts_of
 from cplx.formats.rows import Array, Table
 from cplx.model import (
     API_REQUESTS,
     MILESTONES,
-    MILLISECOND,
     REQUESTS,
     SECOND,
     STORAGE_REQUESTS,
@@ -47,9 +47,9 @@ def gather(view: View) -> Ledger:
     del order
     signs = (codes % _SIGNS).astype(np.uint8)
     end = snapshot.time[rows]
-    start = end.copy()
+    start = np.empty_like(end)
     for part in slices(len(rows)):
-        start[part] -= (np.nan_to_num(snapshot.columns.duration[rows[part]]) * MILLISECOND).astype(np.int64)
+        start[part] = starts_of(snapshot, rows[part])
     return Ledger(snapshot, rows, start, end, signs, codes // _SIGNS, np.ones(len(rows), bool))
 
 

@@ -1,4 +1,7 @@
-"""The names of etcd's members. Raft speaks of them by id, and most lines do not say whose they are."""
+"""Which member of the control plane wrote a line, and the names of etcd's.
+
+Raft speaks of them by id, and most lines do not say whose they are.
+"""
 
 import re
 from functools import cached_property
@@ -11,7 +14,7 @@ from cplx.formats.rows import Array
 from cplx.model import ETCD, Level, Role
 from cplx.query.search import contains
 from cplx.store.reading import events
-from cplx.store.snapshot import View
+from cplx.store.snapshot import View, slices
 
 _PUBLISHED = re.compile(r"\{Name:(\S+) ClientURLs")
 _OWN_ID = re.compile(r"raft\.node: (\w+)|(?:re)?starting member (\w+)")
@@ -39,8 +42,28 @@ class Members:
         number = self._introductions[1].get(member_id)
         return member_id if number is None else self._name(number, member_id)
 
+    def first_line(self, symptoms: Symptoms) -> int:
+        """When the log that holds the first of them begins."""
+        return int(self._spans[0][self._number_by_origin == self.of(symptoms[:1])].min())
+
+    def logging_between(self, start: int, end: int) -> int:
+        """How many etcd members' logs reach into this time."""
+        firsts, lasts = self._spans
+        return len(set(self._number_by_origin[self._is_etcd & (firsts <= end) & (lasts >= start)].tolist()))
+
+    @cached_property
+    def _spans(self) -> tuple[Array, Array]:
+        """The first and the last time of each origin."""
+        limits, count = np.iinfo(np.int64), len(self._snapshot.writers)
+        firsts, lasts = np.full(count, limits.max), np.full(count, limits.min)
+        for part in slices(len(self._snapshot)):
+            np.minimum.at(firsts, self._snapshot.columns.origin[part], self._snapshot.time[part])
+            np.maximum.at(lasts, self._snapshot.columns.origin[part], self._snapshot.time[part])
+        return firsts, lasts
+
     @cached_property
     def count(self) -> int:
+        """Of etcd members whose logs are loaded."""
         return len(set(self._number_by_origin[self._is_etcd].tolist()))
 
     @cached_property

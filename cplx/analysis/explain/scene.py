@@ -9,7 +9,7 @@ import numpy as np
 
 from cplx.analysis.explain.gather import gather
 from cplx.analysis.explain.members import Members
-from cplx.analysis.explain.signs import FALLOUT, Sign
+from cplx.analysis.explain.signs import ELECTION, FALLOUT, Sign
 from cplx.analysis.explain.symptoms import Symptoms
 from cplx.formats.rows import Array
 from cplx.model import APISERVER, ETCD, MINUTE, SECOND
@@ -21,7 +21,7 @@ GAP = 10 * SECOND
 FAILURE_GAP = MINUTE
 START_UP = 15 * SECOND
 # etcd logs a compaction every five minutes, so a log that is silent for longer has a hole or has ended.
-_QUIET_ETCD = 11 * MINUTE
+QUIET_ETCD = 11 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,14 @@ class Finding:
     def symptoms(self) -> Symptoms:
         return self.proof | self.fallout
 
+    @cached_property
+    def start(self) -> int:
+        return self.symptoms.start
+
+    @property
+    def end(self) -> int:
+        return self.symptoms.end
+
 
 Rule = Callable[["Scene"], Iterator[Finding]]
 
@@ -47,6 +55,14 @@ class Scene:
         self.ledger = gather(view)
         self.open, self.during = self.ledger.open, self.ledger.during
         self.members = Members(view)
+        self._dismiss_shutdowns()
+
+    def _dismiss_shutdowns(self) -> None:
+        """When every member is stopped in turn, each hands over to the next, and that is no fault."""
+        for stops in self.open(Sign.STOP).written_by(ETCD).episodes(2 * GAP):
+            is_rolling = self.during(stops.start, stops.end, Sign.START).written_by(ETCD)
+            if 1 < self.members.count == len(set(self.members.of(stops).tolist())) and not is_rolling:
+                self.ledger.is_open[self.fallout(stops, *ELECTION, after=GAP).places] = False
 
     def fallout(self, proof: Symptoms, *signs: Sign, after: int = SECOND) -> Symptoms:
         """The symptoms that came with the proof: those of failing storage, unless `signs` are given."""
@@ -71,7 +87,7 @@ class Scene:
         return times
 
     def has_etcd_log(self, start: int, end: int) -> bool:
-        first, last = np.searchsorted(self.etcd_times, (start - _QUIET_ETCD, end))
+        first, last = np.searchsorted(self.etcd_times, (start - QUIET_ETCD, end))
         return bool(last > first)
 
     def etcd_silence(self, start: int, end: int) -> int:

@@ -5,14 +5,24 @@ from collections.abc import Iterator
 
 import orjson
 
-from cplx.formats import gotext
+from cplx.analysis.steps import steps_of
 from cplx.formats.record import object_of, text_of
 from cplx.model import Event, Step
 
-_LATENCY = "apiserver.latency.k8s.io/"
 _WEBHOOK_CALL = re.compile(r"Call \w+ webhook")
-_STORAGE_STEPS = ("Txn call", "Transaction committed", "initial value restored", "About to write a response")
-_RESPONSE_STEPS = ("Writing http response done", "range keys from bolt db", "assemble the response")
+_STORAGE_STEPS = (
+    "etcd",
+    "Txn call",
+    "Transaction committed",
+    "initial value restored",
+    "About to write a response",
+)
+_RESPONSE_STEPS = (
+    "serialize-response-object",
+    "Writing http response done",
+    "range keys from bolt db",
+    "assemble the response",
+)
 _RANGE_SIZE = re.compile(r"range_response_count:(\d{1,12}) size:(\d{1,15})")
 # A page of the usual 500 objects is far below this.
 _LARGE_BYTES = 16 << 20
@@ -27,10 +37,10 @@ def slow_webhook(event: Event) -> str | None:
     if calls:
         slowest = max(calls, key=lambda call: call.end_ms - call.start_ms)
         return dict(slowest.fields).get("webhook", "") if slowest.end_ms - slowest.start_ms >= half else None
-    if _annotated_ms(event, "mutating-webhook") > half:
+    if _share(event, ("mutating-webhook",)) > 0.5:
         called = mutating_webhooks(event)
         return called.pop() if len(called) == 1 else ""
-    return "" if _annotated_ms(event, "validating-webhook") > half else None
+    return "" if _share(event, ("validating-webhook",)) > 0.5 else None
 
 
 def mutating_webhooks(event: Event) -> set[str]:
@@ -46,28 +56,28 @@ def mutating_webhooks(event: Event) -> set[str]:
 
 
 def waited_for_storage(event: Event) -> bool:
-    in_steps = sum(step.duration_ms for step in _steps(event) if step.name.startswith(_STORAGE_STEPS))
-    return max(in_steps, _annotated_ms(event, "etcd")) > (event.duration_ms or 0) / 2
+    return _share(event, _STORAGE_STEPS) > 0.5
 
 
 def has_large_response(event: Event) -> bool:
     """Whether a list was slow for its own size. Encoding and sending a small one takes no time."""
     if size := _RANGE_SIZE.search(text_of(event.fields.get("response")) or event.message):
         return int(size[2]) >= _LARGE_BYTES
-    in_steps = sum(step.duration_ms for step in _steps(event) if step.name.startswith(_RESPONSE_STEPS))
-    return max(in_steps, _annotated_ms(event, "serialize-response-object")) > (event.duration_ms or 0) / 4
+    return _share(event, _RESPONSE_STEPS) > 0.25
 
 
 def has_breakdown(event: Event) -> bool:
-    return bool(event.trace and event.trace.steps) or _annotated_ms(event, "total") > 0
+    return bool(steps_of(event))
 
 
-def _annotated_ms(event: Event, part: str) -> float:
-    return gotext.duration_ms(object_of(event.fields.get("annotations")).get(_LATENCY + part)) or 0
+def _share(event: Event, names: tuple[str, ...]) -> float:
+    """How much of the request's time went to steps whose names begin like these."""
+    took = sum(step.duration_ms for step in _steps(event) if step.name.startswith(names))
+    return took / (event.duration_ms or 1)
 
 
 def _steps(event: Event) -> Iterator[Step]:
-    waiting = list(event.trace.steps) if event.trace else []
+    waiting = list(steps_of(event))
     while waiting:
         step = waiting.pop()
         waiting += step.steps

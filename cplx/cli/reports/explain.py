@@ -9,7 +9,7 @@ from cplx import display
 from cplx.analysis.explain import Incident, Report, explain
 from cplx.cli import console
 from cplx.cli.call import Call
-from cplx.export.shapes import encodable
+from cplx.display import encodable
 from cplx.model import MILLISECOND, SECOND, Event
 from cplx.query.syntax import quote
 from cplx.query.times import as_typed
@@ -77,12 +77,20 @@ def _period(incident: Incident, zone: tzinfo) -> str:
 
 
 def _evidence(lines: list[Event], zone: tzinfo, width: int) -> Iterator[str]:
-    places = [display.safe(f"{event.source.rpartition('/')[2][-20:]}:{event.line}") for event in lines]
-    room = max(map(len, places))
-    for event, place in zip(lines, places, strict=True):
+    has_one_folder = len({event.source.rpartition("/")[0] for event in lines}) == 1
+    for event in lines:
+        source = event.source.rpartition("/")[2] if has_one_folder else event.source
+        place = display.safe(f"{display.clock(event.time, zone)[:8]} {source}:{event.line}")
         words = " ".join(filter(None, (display.duration(event.duration_ms), *display.headline(event))))
-        line = f"     {display.clock(event.time, zone)[:8]} {place:{room}} {display.safe(words[:width])}"
-        yield line if len(line) <= width else line[: width - 3] + "..."
+        yield from textwrap.wrap(
+            display.safe(words[: 2 * width]),
+            width,
+            initial_indent=f"     {place}  ",
+            subsequent_indent=" " * 14,
+            max_lines=2,
+            placeholder=" ...",
+            break_on_hyphens=False,
+        ) or [f"     {place}"]
 
 
 def _command(incident: Incident, call: Call) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from cplx import display
 from cplx.analysis.explain.scene import GAP, Finding, Scene
-from cplx.analysis.explain.signs import SLOW, TIMEOUTS, Sign
+from cplx.analysis.explain.signs import SLOW, SLOW_API, TIMEOUTS, Sign
 from cplx.formats.record import text_of
 from cplx.model import SECOND
 
 _FEWEST = 5
 _STEPS = (
-    "See which priority level is full: kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels",
+    "See which level is full: kubectl get --raw /debug/api_priority_and_fairness/dump_priority_levels",
     "See which flow schema sends the client there: kubectl get flowschemas",
     "Slow the client down, or give its level more nominalConcurrencyShares.",
 )
@@ -40,4 +40,6 @@ def find(scene: Scene) -> Iterator[Finding]:
             )
         else:
             why += f", from {display.count(len(clients), 'client')}."
-        yield Finding("apf-rejection", culprit, why, _STEPS, proof, scene.fallout(proof, *SLOW))
+        queued = scene.fallout(proof, *SLOW_API)
+        fallout = queued.asked_by(culprit) if culprit else queued
+        yield Finding("apf-rejection", culprit, why, _STEPS, proof, fallout)

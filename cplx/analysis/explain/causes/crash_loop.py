@@ -8,7 +8,6 @@ import numpy as np
 from cplx.analysis.explain.scene import GAP, Finding, Scene, last_words
 from cplx.analysis.explain.signs import ELECTION, FALLOUT, RESTARTS, Sign, error_text
 from cplx.analysis.explain.symptoms import Symptoms
-from cplx.formats.clocks import NO_CLOCK
 from cplx.model import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, MINUTE, SCHEDULER, SECOND
 
 _FEWEST_EXITS = 3
@@ -41,14 +40,8 @@ def _loops(scene: Scene, component: str) -> Iterator[Finding]:
 
 def _after_first_start(scene: Scene, lines: Symptoms) -> Symptoms:
     """A log that opens with a start shows no exit before it."""
-    row = int(lines.rows[0])
-    time, origin = scene.snapshot.time, scene.snapshot.columns.origin
-    opening = int(time[np.argmax(origin[: row + 1] == origin[row])])
-    return lines[
-        (lines.signs != Sign.START)
-        | (lines.ends > opening + 5 * SECOND)
-        | (lines.ends > lines.ends[0] + _SAME_START)
-    ]
+    is_first = (lines.signs == Sign.START) & (lines.ends <= lines.ends[0] + _SAME_START)
+    return lines[~is_first] if lines.ends[0] <= scene.members.first_line(lines) + 5 * SECOND else lines
 
 
 def _exits(scene: Scene, proof: Symptoms, component: str) -> int:
@@ -78,8 +71,8 @@ def _finding(scene: Scene, proof: Symptoms, component: str, exits: int) -> Findi
     else:
         why += " It logged no reason, as when it is killed for its memory or by a failed liveness probe."
     # A crash dump has no clock, and takes that of the line before it, which may be far older.
-    is_dated = scene.snapshot.columns.flags[proof.rows] & NO_CLOCK == 0
-    if not is_dated[0] and is_dated.any():
+    row = int(proof.rows[0])
+    if proof.signs[0] == Sign.CRASH and scene.snapshot.time[row] == scene.snapshot.time[row - 1]:
         proof = proof[1:]
     if component in _LEAVES:
         fallout = proof

@@ -6,6 +6,7 @@ from cplx import display
 from cplx.analysis.explain.causes.slow_disk import disk_signs
 from cplx.analysis.explain.scene import GAP, Finding, Scene
 from cplx.analysis.explain.signs import ELECTION, FALLOUT, RESTARTS, SLOW_API, TIMEOUTS, Sign
+from cplx.analysis.explain.spent import has_breakdown, waited_for_storage
 from cplx.analysis.explain.symptoms import RUN_LENGTH, Symptoms
 from cplx.model import APISERVER, ETCD, MILLISECOND, SECOND
 
@@ -19,9 +20,13 @@ _STEPS = (
 
 
 def find(scene: Scene) -> Iterator[Finding]:
-    slow = scene.open(*SLOW_API)
-    for failures in (slow[slow.waits >= _STALL] | scene.open(*TIMEOUTS)).episodes(GAP):
-        if not _is_widespread(failures) or disk_signs(scene, failures.start, failures.end):
+    for failures in stalls(scene.open(*SLOW_API, *TIMEOUTS)).episodes(GAP):
+        # A slow disk from the outset is the root. One that sets in later is another fault.
+        if disk := disk_signs(scene, failures.start, failures.end):
+            if disk.start < failures.start + GAP:
+                continue
+            failures = failures[failures.ends < disk.start]
+        if not failures or not _is_widespread(scene, failures):
             continue
         dials = scene.during(failures.start - GAP, failures.end, Sign.ETCD_UNREACHABLE)
         if why := _reason(scene, failures, dials):
@@ -31,15 +36,21 @@ def find(scene: Scene) -> Iterator[Finding]:
     yield from _restarts_without_timeouts(scene)
 
 
-def _is_widespread(failures: Symptoms) -> bool:
+def stalls(symptoms: Symptoms) -> Symptoms:
+    """The requests that timed out, or hung for long."""
+    slow = symptoms.of(*SLOW_API)
+    return slow[slow.waits >= _STALL] | symptoms.of(*TIMEOUTS)
+
+
+def _is_widespread(scene: Scene, failures: Symptoms) -> bool:
     """One client's slow requests, or one request that timed out, say nothing about etcd."""
-    if failures.of(Sign.ETCD_FAILED) and (failures.of(Sign.LEASE_TIMEOUT) or failures.moments() > 1):
+    if failures.of(Sign.ETCD_FAILED).moments() > 1:
         return True
-    is_plain = bool(failures.of(Sign.SLOW_PLAIN, Sign.LEASE_TIMEOUT, Sign.TIMED_OUT))
+    # The API server did get the controller's request, and could not answer it.
+    if failures.of(Sign.LEASE_TIMEOUT) and scene.fallout(failures, Sign.ETCD_FAILED, Sign.HANDLER_TIMEOUT):
+        return True
     is_many = len(failures.once_each()) >= RUN_LENGTH and len(failures.clients()) > 1
-    return (is_plain and is_many) or failures.of(Sign.LEASE_TIMEOUT).moments() > 0 < len(
-        failures.of(Sign.HANDLER_TIMEOUT)
-    )
+    return is_many and bool(failures.of(Sign.SLOW_PLAIN, Sign.TIMED_OUT))
 
 
 def _reason(scene: Scene, failures: Symptoms, dials: Symptoms) -> str | None:
@@ -60,10 +71,16 @@ def _reason(scene: Scene, failures: Symptoms, dials: Symptoms) -> str | None:
     silence = scene.etcd_silence(start if failures.waits.any() else start - _STALL - SECOND, end)
     if is_alive or silence < _STALL:
         return None
-    return (
+    why = (
         f"Requests got no answer, and etcd logged nothing for {display.duration(silence / MILLISECOND)}. "
         "A slow etcd says that it is slow, so this one was frozen or out of reach."
     )
+    if failures.of(Sign.ETCD_FAILED):
+        return why
+    told = [event for event in failures.of(*SLOW_API).sample() if has_breakdown(event)]
+    if any(map(waited_for_storage, told)):
+        return why
+    return None if told else f"{why} No line names etcd, so a stalled API server fits too."
 
 
 def _restarts_without_timeouts(scene: Scene) -> Iterator[Finding]:

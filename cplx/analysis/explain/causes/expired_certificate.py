@@ -37,11 +37,7 @@ def _finding(scene: Scene, proof: Symptoms) -> Finding:
         culprit = _refused_client(scene, proof, refused)
         whose = f"The client certificate of {culprit}" if culprit else "A client's certificate"
         why = f"{whose} {state}, so the API server refuses its requests."
-        why += (
-            ""
-            if culprit
-            else " The line gives a serial number; the 401s in an audit log would name the client."
-        )
+        why += "" if culprit else " The 401s in an audit log would name the client."
         step = "Check the client's certificate, then renew it: openssl x509 -noout -serial -enddate -in FILE"
         own = scene.fallout(proof, Sign.LEASE_REFUSED, Sign.LEASE_LOST, *RESTARTS, after=GAP).written_by(
             culprit or ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cplx.analysis.explain.causes.etcd_unavailable import stalls
 from cplx.analysis.explain.causes.slow_disk import disk_signs
 from cplx.analysis.explain.scene import GAP, Finding, Scene
 from cplx.analysis.explain.signs import ELECTION, FALLOUT, SLOW_API, TIMEOUTS, Sign, sign_of
@@ -14,6 +15,7 @@ _NEW_LEADER = re.compile(r"(?:elected leader|changed leader from \w+ to) (\w+)")
 _ELECTION_TIME = 4 * SECOND
 # A write that went to the old leader times out after this long.
 _LOST_WRITE = 8 * SECOND
+_KEEPALIVE = 45 * SECOND
 _STEPS = (
     "See who leads now, and that all members answer: etcdctl endpoint status --cluster -w table",
     "On the old leader's node, look for a restart, a reboot or an OOM kill: crictl ps -a --name etcd; "
@@ -26,6 +28,8 @@ def find(scene: Scene) -> Iterator[Finding]:
         lost = proof.of(Sign.LEADER_LOST)
         began = (lost or proof).start
         if disk_signs(scene, began - _ELECTION_TIME, began + SECOND) or _follows_outage(scene, began):
+            continue
+        if _is_settling(scene, began):
             continue
         if lost:
             old = sign_of(lost.sample(1)[0])[1]
@@ -53,6 +57,12 @@ def _follows_outage(scene: Scene, began: int) -> bool:
     return scene.etcd_silence(waiting.start, began) >= _ELECTION_TIME
 
 
+def _is_settling(scene: Scene, began: int) -> bool:
+    """Members that are starting may take more than one round."""
+    before = scene.during(began - GAP, began, Sign.START, Sign.STOP, Sign.PEER_LOST, accounted=True)
+    return bool(before.written_by(ETCD)[-1:].of(Sign.START))
+
+
 def _fate(scene: Scene, began: int) -> str:
     before = scene.during(began - _ELECTION_TIME, began + SECOND, Sign.STOP, Sign.PEER_LOST).written_by(ETCD)
     if before.of(Sign.STOP):
@@ -64,4 +74,8 @@ def _fallout(scene: Scene, proof: Symptoms) -> Symptoms:
     start, end = proof.start - _ELECTION_TIME, proof.end + SECOND
     links = scene.during(start, end + GAP, Sign.PEER_LOST, Sign.ETCD_UNREACHABLE, Sign.STOP)
     late = scene.during(end, end + _LOST_WRITE, *TIMEOUTS, Sign.HANDLER_TIMEOUT, Sign.LEASE_LOST)
+    # Calls to a leader that hangs keep hanging, until the API server gives up on the connection.
+    for hung in stalls(scene.during(start, end + _KEEPALIVE, *SLOW_API, *TIMEOUTS)).episodes(GAP):
+        if hung.start <= end + _ELECTION_TIME:
+            late |= scene.fallout(hung)
     return links | late | scene.during(proof.start - SECOND, end, *FALLOUT, Sign.LATE_HEARTBEAT)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from cplx.analysis.explain.scene import FAILURE_GAP, Finding, Scene
-from cplx.analysis.explain.signs import FALLOUT, RESTARTS, Sign
+from cplx.analysis.explain.signs import RESTARTS, Sign
 from cplx.analysis.explain.symptoms import Symptoms
+from cplx.model import SECOND
 
 _STEPS = (
     "See each member's size and the alarm: etcdctl endpoint status --cluster -w table; etcdctl alarm list",
@@ -20,8 +21,10 @@ def find(scene: Scene) -> Iterator[Finding]:
         why += (
             " until the alarm was disarmed." if is_over else ". These lines do not show the alarm disarmed."
         )
-        # Defragmenting is part of the repair.
-        fallout = scene.fallout(proof, *FALLOUT, *RESTARTS, Sign.DEFRAGMENT)
+        # A full database refuses at once, so waiting is another fault, except for the repair's.
+        fallout = scene.fallout(proof, Sign.FAILED, Sign.LEASE_LOST, *RESTARTS)
+        for repair in scene.fallout(proof, Sign.DEFRAGMENT).episodes(SECOND):
+            fallout |= repair | scene.fallout(repair)
         yield Finding("quota-exceeded", None, why, _STEPS, proof, fallout)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cplx.analysis.explain.causes.slow_disk import DISK_CHECKS
-from cplx.analysis.explain.scene import GAP, Finding, Scene
+from cplx.analysis.explain.scene import GAP, QUIET_ETCD, Finding, Scene
 from cplx.analysis.explain.signs import FALLOUT, SLOW, TIMEOUTS, Sign
 from cplx.analysis.explain.spent import waited_for_storage
 from cplx.analysis.explain.symptoms import Symptoms
@@ -11,7 +11,7 @@ from cplx.model import SECOND, Role
 
 _CPU = "Rule out a starved CPU and, between members, the network: vmstat 1 5; ping PEER"
 _KINE_STEPS = (
-    "With SQLite, check the disk and the database's size: iostat -x 1 5; ls -l /var/lib/rancher/k3s/server/db",
+    "With SQLite, check the disk and the file's size: iostat -x 1 5; ls -l /var/lib/rancher/k3s/server/db",
     "With an external database, read its slow query log.",
 )
 _MOSTLY = 0.9
@@ -22,16 +22,16 @@ def find(scene: Scene) -> Iterator[Finding]:
         if is_warming_up(scene, episode):
             continue
         own = scene.fallout(episode, Sign.SLOW_STORAGE)
-        culprit, steps = None, (*DISK_CHECKS, _CPU)
+        culprit = None
+        steps: tuple[str, ...] = (*DISK_CHECKS, _CPU)
         proof = episode.of(Sign.SLOW_STORAGE) or episode
         if own and (own.roles == Role.SLOW_SQL).all():
             why, steps = "kine's SQL queries were slow. Its log does not say why.", _KINE_STEPS
         elif episode.of(Sign.SLOW_STORAGE):
             member, share = scene.members.busiest(own)
-            # Members of one cluster share the load, so they would share a common trouble.
-            if scene.members.count > 1 and share >= _MOSTLY:
+            if share >= _MOSTLY and scene.members.logging_between(own.start - QUIET_ETCD, own.end) > 1:
                 culprit = member
-            why = f"etcd member {member} was slow, and the others were not." if culprit else "etcd was slow."
+            why = f"etcd was slow, and nearly all on member {member}." if culprit else "etcd was slow."
             why += " Most often that is the disk, but etcd logs only syncs over 1 s; CPU and network fit too."
         elif _points_at_storage(scene, episode):
             why = "Requests waited for storage. The logs of all etcd members may say why."
