@@ -4,6 +4,7 @@ import json
 import random
 import runpy
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -106,9 +107,7 @@ def test_json_refers_to_real_lines():
 def test_text_fits_80_columns_but_for_commands():
     lines = run("explain", DEMO).stdout.decode().splitlines()
     assert lines[0].startswith("3 incidents") and "2. slow-webhook: policy.security.example.com" in lines
-    assert all(
-        len(line) <= 80 or before.endswith(":") for before, line in zip(lines, lines[1:], strict=False)
-    )
+    assert all(len(line) <= 80 or before.endswith(":") for before, line in pairwise(lines))
 
 
 def test_a_healthy_cluster_is_told_what_could_not_have_shown():

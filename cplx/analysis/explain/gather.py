@@ -75,7 +75,7 @@ class _Reader:
         status, is_slow = self.status[request], duration > SLOW_MS
 
         is_line = _IS_MILESTONE[role] | ((columns.level[rows] >= Level.WARN) & ~_IS_REQUEST[role])
-        codes[is_line] = classify(self.snapshot, rows[is_line], self._judge, self.seen)
+        codes[is_line] = self._by_shape(rows[is_line])
         codes[is_slow & _IS_STORAGE[role]] = Sign.SLOW_STORAGE
 
         # Health checks and aggregated APIs have no key, and are slow or fail for reasons of their own.
@@ -104,6 +104,14 @@ class _Reader:
 
     def _judge_latency(self, event: Event) -> int:
         return Sign.NONE if slow_webhook(event) is None else Sign.SLOW_WEBHOOK
+
+    def _by_shape(self, rows: Array) -> Array:
+        """Lines that differ only in digits are judged once, unless the digits may be their subject's."""
+        codes = classify(self.snapshot, rows, self._judge, self.seen)
+        for code in np.unique(codes[codes >= _SIGNS]).tolist():
+            if any(map(str.isdigit, self.subjects.items_by_code[code // _SIGNS])):
+                codes[codes == code] = self._by_sample(rows[codes == code], self._judge)
+        return codes
 
     def _by_sample(self, rows: Array, judge: Callable[[Event], int]) -> Array:
         """When there are too many rows, one stands for all like it from the same stretch of time."""

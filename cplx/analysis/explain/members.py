@@ -5,6 +5,7 @@ Raft speaks of them by id, and most lines do not say whose they are.
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,12 @@ _OWN_ID = re.compile(r"raft\.node: (\w+)|(?:re)?starting member (\w+)")
 _INTRODUCTION = 500
 
 
+class Member(NamedTuple):
+    name: str | None
+    label: str  # for a sentence: its name, else its log
+    share: float  # of the lines that were asked about
+
+
 class Members:
     """Reads the whole snapshot, since a filter on the view changes nobody's name."""
 
@@ -33,14 +40,17 @@ class Members:
         numbers: Array = self._number_by_origin[symptoms.origins]
         return numbers
 
-    def busiest(self, symptoms: Symptoms) -> tuple[str, float]:
-        """The member that wrote most of the lines, and its share of them."""
+    def busiest(self, symptoms: Symptoms) -> Member:
+        """The member that wrote most of the lines."""
         counts = np.bincount(self.of(symptoms))
-        return self._name(int(counts.argmax())), float(counts.max() / counts.sum())
+        number = int(counts.argmax())
+        name, text = self._name(number), self._snapshot.texts[self._snapshot.writers[number].stream]
+        label = f"etcd member {name}" if name else f"the etcd member of {text.stream.name}"
+        return Member(name, label, float(counts.max() / counts.sum()))
 
     def named(self, member_id: str) -> str:
         number = self._introductions[1].get(member_id)
-        return member_id if number is None else self._name(number, member_id)
+        return (number is not None and self._name(number)) or member_id
 
     def first_line(self, symptoms: Symptoms) -> int:
         """When the log that holds the first of them begins."""
@@ -77,10 +87,10 @@ class Members:
         writers = enumerate(self._snapshot.writers)
         return np.array([firsts.setdefault(one.node or one.stream, at) for at, one in writers], np.uint32)
 
-    def _name(self, number: int, member_id: str = "") -> str:
-        writer = self._snapshot.writers[number]
-        known = self._introductions[0].get(number) or writer.node or member_id
-        return known or self._snapshot.texts[writer.stream].stream.name
+    def _name(self, number: int) -> str | None:
+        names, numbers = self._introductions
+        member_id = next((one for one, owner in numbers.items() if owner == number), None)
+        return names.get(number) or self._snapshot.writers[number].node or member_id
 
     @cached_property
     def _introductions(self) -> tuple[dict[int, str], dict[str, int]]:
@@ -97,7 +107,7 @@ class Members:
             telling = contains(self._snapshot, opening, "member") | contains(
                 self._snapshot, opening, "{Name:"
             )
-            rows = np.concatenate((opening[telling], own[roles == Role.ELECTION][:5]))
+            rows = np.concatenate((own[first : first + 1], opening[telling], own[roles == Role.ELECTION][:5]))
             for event in events(self._snapshot, rows, numbered=False):
                 published = _PUBLISHED.search(event.raw)
                 if name := text_of(event.fields.get("name")) if event.role is Role.START else "":

@@ -28,11 +28,11 @@ def find(scene: Scene) -> Iterator[Finding]:
             signs = (*FALLOUT, *ELECTION, Sign.LATE_HEARTBEAT, Sign.SLOW_SYNC)
             fallout = scene.fallout(proof, *signs)
             if fallout.of(*SLOW).in_runs() or fallout.of(*TIMEOUTS):
-                member = scene.members.busiest(proof)[0]
+                member = scene.members.busiest(proof)
                 took = longest(proof) if proof.waits.any() else f"{(end - start) / SECOND:.1f}s"
-                why = f"etcd member {member} served nothing for {took} while it defragmented its database."
+                why = f"For {took} {member.label} served nothing, while it defragmented its database."
                 fallout |= scene.during(end, end + GAP, Sign.LEASE_LOST)
-                yield Finding("blocking-defrag", member, why, _STEPS, proof, fallout)
+                yield Finding("blocking-defrag", member.name, why, _STEPS, proof, fallout)
 
 
 def _defragmentations(lines: Symptoms) -> Iterator[Symptoms]:

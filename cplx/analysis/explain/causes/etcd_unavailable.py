@@ -32,7 +32,8 @@ def find(scene: Scene) -> Iterator[Finding]:
         if why := _reason(scene, failures, dials):
             signs = (*FALLOUT, *ELECTION, *RESTARTS, Sign.PEER_LOST, Sign.LATE_HEARTBEAT, Sign.SLOW_SYNC)
             proof = failures | dials
-            yield Finding("etcd-unavailable", None, why, _STEPS, proof, scene.fallout(proof, *signs))
+            onset = scene.during(proof.start - GAP, proof.start, Sign.LEADER_LOST, Sign.STOP).written_by(ETCD)
+            yield Finding("etcd-unavailable", None, why, _STEPS, proof, onset | scene.fallout(proof, *signs))
     yield from _restarts_without_timeouts(scene)
 
 

@@ -45,7 +45,9 @@ def _finding(scene: Scene, proof: Symptoms) -> Finding:
         fallout = own | (refused.asked_by(culprit) if culprit else refused)
     else:
         why = f"A certificate {state}, and connections of {first.component} fail on it."
-        step = "See which: openssl s_client -connect HOST:PORT </dev/null | openssl x509 -noout -subject -enddate"
+        step = (
+            "Check the server's: openssl s_client -connect HOST:PORT </dev/null | openssl x509 -noout -dates"
+        )
         # An API server that cannot trust etcd has no storage. Its other peers matter less.
         is_etcd = first.component == ETCD or (first.component == APISERVER and "grpc" in text)
         signs = (*FALLOUT, *RESTARTS) if is_etcd else (Sign.LEASE_LOST,)

@@ -50,11 +50,11 @@ def find(scene: Scene) -> Iterator[Finding]:
 
 def _follows_outage(scene: Scene, began: int) -> bool:
     """Members that wake from a freeze hold an election, which is then no root."""
-    waiting = scene.during(began - SECOND, began, *SLOW_API, *TIMEOUTS)
-    if not waiting or began - waiting.start < _ELECTION_TIME:
-        waiting = scene.during(began - GAP, began - SECOND, *TIMEOUTS)
-        return bool(waiting) and scene.etcd_silence(began - _ELECTION_TIME - SECOND, began) >= _ELECTION_TIME
-    return scene.etcd_silence(waiting.start, began) >= _ELECTION_TIME
+    waiting = scene.during(began - GAP, began, *SLOW_API, *TIMEOUTS)
+    has_hung = (waiting.starts <= began - _ELECTION_TIME) & (waiting.ends >= began - SECOND)
+    has_timed_out = waiting[waiting.ends < began].of(*TIMEOUTS)
+    is_silent = scene.etcd_silence(began - _ELECTION_TIME - SECOND, began) >= _ELECTION_TIME
+    return is_silent and bool(has_hung.any() or has_timed_out)
 
 
 def _is_settling(scene: Scene, began: int) -> bool:

@@ -27,17 +27,17 @@ def find(scene: Scene) -> Iterator[Finding]:
         fallout = episode | scene.fallout(episode, *FALLOUT, *ELECTION)
         if len(fallout) == len(proof) and len(syncs) < RUN_LENGTH:
             continue
-        member = scene.members.busiest(syncs or proof)[0]
+        member = scene.members.busiest(syncs or proof)
         if syncs:
-            why = f"The disk of etcd member {member} took up to {longest(syncs)} for one sync."
+            why = f"The disk of {member.label} took up to {longest(syncs)} for one sync."
         else:
             why = (
-                f"etcd's leader {member} kept sending its heartbeats late. It sends them between disk syncs, "
+                f"The leader, {member.label}, kept sending its heartbeats late. It sends them between disk syncs, "
                 "so a slow disk is the usual reason; a starved CPU fits too."
             )
         why += " It cost an election." if fallout.of(Sign.LEADER_LOST) else ""
         steps = (*DISK_CHECKS, "Give etcd a disk of its own, or raise the volume's IOPS limit.")
-        yield Finding("slow-disk", member, why, steps, syncs or proof, fallout)
+        yield Finding("slow-disk", member.name, why, steps, syncs or proof, fallout)
 
 
 def disk_signs(scene: Scene, start: int, end: int) -> Symptoms:

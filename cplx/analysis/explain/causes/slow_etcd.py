@@ -28,10 +28,9 @@ def find(scene: Scene) -> Iterator[Finding]:
         if own and (own.roles == Role.SLOW_SQL).all():
             why, steps = "kine's SQL queries were slow. Its log does not say why.", _KINE_STEPS
         elif episode.of(Sign.SLOW_STORAGE):
-            member, share = scene.members.busiest(own)
-            if share >= _MOSTLY and scene.members.logging_between(own.start - QUIET_ETCD, own.end) > 1:
-                culprit = member
-            why = f"etcd was slow, and nearly all on member {member}." if culprit else "etcd was slow."
+            member, why = scene.members.busiest(own), "etcd was slow."
+            if member.share >= _MOSTLY and scene.members.logging_between(own.start - QUIET_ETCD, own.end) > 1:
+                culprit, why = member.name, f"etcd was slow, nearly always on {member.label}."
             why += " Most often that is the disk, but etcd logs only syncs over 1 s; CPU and network fit too."
         elif _points_at_storage(scene, episode):
             why = "Requests waited for storage. The logs of all etcd members may say why."

@@ -19,10 +19,8 @@ def find(scene: Scene) -> Iterator[Finding]:
         if is_warming_up(scene, proof):
             continue
         if leaderless := proof.of(Sign.LEADER_LOST):
-            member = scene.members.busiest(leaderless)[0]
-            why = (
-                f"etcd member {member} lost touch with its leader, and these lines show no other taking over."
-            )
+            member = scene.members.busiest(leaderless).label
+            why = f"The leader was lost to {member}, and these lines show no other taking over."
         elif failed := proof.of(Sign.FAILED, *TIMEOUTS):
             reason = last_words(error_text(failed.sample(1)[0]))
             why = f"Requests failed: {reason.rstrip('.')}." if reason else "Requests failed."
