@@ -88,11 +88,15 @@ def top_lines(rows: Sequence[TopRow], by: str, width: int, glyphs: Glyphs) -> It
 def time_axis(line: Timeline, zone: tzinfo) -> str:
     """Clock times under a sparkline: where each busy stretch begins, and then wherever there is room."""
     cells, axis = line.cells, ""
-    is_brief = bool(cells) and cells[-1].end - cells[0].start < 600_000_000
+    is_brief = sum(cell.end - cell.start for cell in cells if not cell.is_gap) < 600_000_000
+    days = [display.date_and_clock(cell.start, zone)[5:10] for cell in cells]
+    labelled_day = days[0] if len(set(days)) == 1 else None
     for at, cell in enumerate(cells):
         label = display.clock(cell.start, zone)[: 8 if is_brief else 5]
+        if days[at] != labelled_day:
+            label = f"{days[at]} {label[:5]}"
         next_gap = next((later for later in range(at, len(cells)) if cells[later].is_gap), len(cells))
         is_due = at == 0 or cells[at - 1].is_gap or (at >= len(axis) + 8 and at + len(label) <= next_gap)
         if is_due and at >= len(axis) and at + len(label) <= len(cells):
-            axis = axis.ljust(at) + label + " "
+            axis, labelled_day = axis.ljust(at) + label + "  ", days[at]
     return axis.rstrip()

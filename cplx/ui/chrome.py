@@ -2,7 +2,7 @@
 
 from cplx import display
 from cplx.ui import theme
-from cplx.ui.lines import Line, fit, joined, paragraph, rule, span, spread, width_of
+from cplx.ui.lines import Line, cut_start, fit, joined, paragraph, rule, span, spread, width_of, wrapped
 from cplx.ui.panels.base import Hints
 from cplx.ui.session import Session
 
@@ -49,13 +49,18 @@ def _date(session: Session) -> Line:
     return [span(f"{when.date()} {when.tzname()} ")]
 
 
-def query_line(session: Session, width: int) -> Line:
+def query_lines(session: Session, width: int) -> list[Line]:
     question = session.question
-    text = span(question.query, theme.BOLD) if question.query else span("all events", theme.DIM)
-    mode = (
-        " slowest first " if question.is_slowest_first else " with context " if question.has_context else ""
-    )
-    return spread([span(" / ", theme.KEY), text], [span(mode, theme.BADGE), span(" ")] if mode else [], width)
+    mode = "slowest first" if question.is_slowest_first else "with context" if question.has_context else ""
+    badge = [span(f" {mode} ", theme.BADGE), span(" ")] if mode else []
+    room = width - width_of(badge) - 4
+    first, *rest = wrapped(question.query, room)
+    text = span(first, theme.BOLD) if first else span("all events", theme.DIM)
+    lines = [spread([span(" / ", theme.KEY), text], badge, width)]
+    if rest:  # the newest terms are at the end
+        remainder = display.safe(question.query)[len(first) :].strip()
+        lines.append([span("   " + cut_start(remainder, width - 4), theme.BOLD)])
+    return lines
 
 
 def messages(session: Session, width: int) -> list[Line]:

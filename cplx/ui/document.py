@@ -73,7 +73,9 @@ class _Writer:
 
     def write(self) -> Document:
         chart, event = self._chart, self._chart.event
-        name = f"Trace {event.trace.id}" if event.trace else f"{event.component} {event.level.label}"
+        name = f"{event.component} {'request' if event.role in REQUESTS else event.level.label}"
+        if event.trace:
+            name = f"Trace {event.trace.id}"
         facts = (display.duration(event.duration_ms), event.client or event.user)
         self._document.title = [span(name, theme.BOLD), *(span(f" · {fact}") for fact in facts if fact)]
         self._document.sections.append(0)
@@ -107,7 +109,7 @@ class _Writer:
 
     def _waterfall(self, chart: Waterfall) -> None:
         labels = [self._label(bar) for bar in chart.bars]
-        label_width = max(12, min(max(map(len, labels), default=0), self._width * 11 // 20))
+        label_width = max(12, min(max(map(len, labels), default=0), self._width * 9 // 20))
         leaves = [bar for bar, after in zip(chart.bars, (*chart.bars[1:], None), strict=False)
                   if bar.depth and not (after and after.depth > bar.depth)]  # fmt: skip
         slowest = max(leaves, key=lambda bar: bar.duration_ms, default=None)

@@ -13,6 +13,7 @@ from cplx.ui.timeline import TimelineBand
 
 # Once keys have waited this long for a result, Esc and q discard them and act at once.
 _STUCK_SECONDS = 0.5
+_LEAST_ROOM = 3  # with fewer lines left, the panel gets the whole screen
 
 
 class Explorer:
@@ -66,21 +67,21 @@ class Explorer:
 
     def draw(self, width: int, height: int) -> list[Line]:
         session, top = self.session, self.stack[-1]
-        query = top.query_lines(width) or [chrome.query_line(session, width)]
-        head = [chrome.header(session, width), *query]
+        prompt = top.query_lines(width)
+        head = [chrome.header(session, width), *(prompt or chrome.query_lines(session, width))]
         if not any(panel.covers_timeline for panel in self.stack):
-            head += self._band.draw(width, height)[len(query) - 1 :]
-        footer = chrome.footer(top.hints(), width, is_typing=bool(top.editor))
+            head += self._band.draw(width, height)[bool(prompt) :]
         status = self._status(width)
         room = height - len(head) - len(status) - 1
-        if room < 3:  # a tiny screen is all for the panel
-            typed = query[:1] if top.query_lines(width) else status if top.editor else []
-            body = top.draw(width, max(0, height - len(typed)))
-            return [fit(line, width) for line in sized([*typed, *body], height)]
-        body = sized(top.draw(width, room), room)
-        if len(fresh := self._status(width)) == len(status):  # it may tell of what was just drawn
-            status = fresh
-        return [fit(line, width) for line in (*head, *body, *status, footer)]
+        if room < _LEAST_ROOM:
+            typed = prompt[:1] if prompt else status[1:] if top.editor else []
+            lines = [*typed, *top.draw(width, max(0, height - len(typed)))]
+        else:
+            body = sized(top.draw(width, room), room)
+            if len(fresh := self._status(width)) == len(status):  # it may tell of what was just drawn
+                status = fresh
+            lines = [*head, *body, *status, chrome.footer(top.hints(), width, is_typing=bool(top.editor))]
+        return [fit(line, width) for line in sized(lines, height)]
 
     def _status(self, width: int) -> list[Line]:
         return chrome.messages(self.session, width) or self.stack[-1].status(width) or [rule([], width)]

@@ -12,9 +12,10 @@ from cplx.store.reading import events
 from cplx.store.snapshot import Snapshot
 from cplx.ui.jobs import Lane
 
+_SPACES = re.compile(r"\s+")
 _LONGEST = 600
 _MOST_KEPT = 3000
-_LEAD = 16  # characters before a match
+_LEAD = 40  # characters before a match
 # Waiting this long for a page spares drawing it twice, first without its texts.
 _PATIENCE_SECONDS = 0.04
 
@@ -22,23 +23,23 @@ _PATIENCE_SECONDS = 0.04
 class Gist(NamedTuple):
     what: str
     details: str
-    excerpt: str  # around the first match in the record
+    excerpt: tuple[str, str] | None  # the record before its first match, and from there on
     source: str
     has_steps: bool
 
 
 def gist_of(event: Event, sought: re.Pattern[str] | None) -> Gist:
     what, details = headline(event)
-    excerpt, has_steps = _excerpt(event, sought) if sought else "", bool(event.trace and event.trace.steps)
+    excerpt, has_steps = _excerpt(event, sought) if sought else None, bool(event.trace and event.trace.steps)
     return Gist(what[:_LONGEST], details[:_LONGEST], excerpt, event.source, has_steps)
 
 
-def _excerpt(event: Event, sought: re.Pattern[str]) -> str:
+def _excerpt(event: Event, sought: re.Pattern[str]) -> tuple[str, str] | None:
     found = sought.search(event.message) or sought.search(event.raw) or sought.search(unescape(event.raw))
     if not found:
-        return ""
-    start = max(0, found.start() - _LEAD)
-    return "…" * bool(start) + " ".join(found.string[start : start + _LONGEST].split())
+        return None
+    text, at = found.string, found.start()
+    return _SPACES.sub(" ", text[max(0, at - _LEAD) : at]), _SPACES.sub(" ", text[at : at + _LONGEST])
 
 
 class Gists:

@@ -1,6 +1,7 @@
 """Work off the UI thread. All state changes on the UI thread, where the mailbox delivers the results."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -8,12 +9,14 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from cplx.model import CplxError
+from cplx.ui.process import release_memory
 
 Result = TypeVar("Result")
 Job = Generator[Result | None, None, None]  # yields results, or None merely to allow cancelling
 
 # A new job lets a cancelled one finish its step first, so that quick typing does not pile up threads.
 _HANDOVER_SECONDS = 0.2
+_LARGE_JOB_SECONDS = 0.01
 
 
 class Mailbox:
@@ -89,6 +92,8 @@ class Lane:
             post(partial(self._end, partial(self._on_failure, error)))
         except Exception as error:
             self._mailbox.post(partial(raise_error, error))
+        if time.thread_time() > _LARGE_JOB_SECONDS:
+            release_memory()
 
     def _end(self, last_action: Callable[[], object]) -> None:
         self._job = None

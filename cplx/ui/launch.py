@@ -1,15 +1,12 @@
 """What the command line gives the explorer, and gets back."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
 from cplx.load.loader import Loader
 from cplx.store.snapshot import Snapshot
-
-# How long a busy thread may keep the GIL from the one that answers keys. Python's 5 ms add up to a lag.
-_SWITCH_SECONDS = 0.0005
+from cplx.ui.process import starting_up
 
 
 @dataclass(frozen=True)
@@ -31,12 +28,12 @@ class Outcome:
 
 
 def run(launch: Launch) -> Outcome:
-    from cplx.ui.explorer import Explorer
+    with starting_up():
+        from cplx.ui.explorer import Explorer
 
-    explorer = Explorer(launch)  # reads its first block while Textual is being imported
-    from cplx.ui.app import ExplorerApp
+        explorer = Explorer(launch)  # reads its first block while Textual is being imported
+        from cplx.ui.app import ExplorerApp
 
-    sys.setswitchinterval(_SWITCH_SECONDS)
     app, session = ExplorerApp(explorer), explorer.session
     try:
         app.run(mouse=False)

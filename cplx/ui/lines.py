@@ -35,7 +35,7 @@ def cut(text: str, width: int) -> str:
 def cut_start(text: str, width: int) -> str:
     """For paths and keys, whose end says the most."""
     text = safe(text)
-    return text if cell_len(text) <= width else "…" + cut(text[::-1], width)[-2::-1]
+    return text if cell_len(text) <= width else cut(text[::-1], width)[::-1]
 
 
 def padded(text: str, width: int) -> str:

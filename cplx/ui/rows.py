@@ -64,7 +64,7 @@ class RowLayout:
     def _text(self, gist: Gist, room: int) -> Line:
         what, details = gist.what, gist.details
         if self.sought and gist.excerpt and not self.sought.search(cut(f"{what}  {details}", room)):
-            what, details = cut(what, room * 2 // 5), gist.excerpt
+            what, details = cut(what, room // 2), cut_start(gist.excerpt[0], room // 8) + gist.excerpt[1]
         line = highlighted(cut(what, room), theme.PLAIN, self.sought)
         if details and (rest := room - width_of(line) - 2) > 2:
             line += [span("  "), *highlighted(cut(details, rest), theme.DIM, self.sought)]

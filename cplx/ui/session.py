@@ -56,11 +56,11 @@ class Session:
         self._told_guesses: set[str] = set()
         self._is_dated = False
         self._lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
-        self._searching, self._explaining = Lane(self.mailbox, self._give_up), self.lane()
+        self._searching, self._explaining = self.lane(self._give_up), self.lane()
         self.feed = Feed(self.loader, self.mailbox, self._receive)
 
-    def lane(self) -> Lane:
-        lane = Lane(self.mailbox, lambda error: self.tell(str(error), theme.ERROR))
+    def lane(self, on_failure: Callable[[CplxError], None] | None = None) -> Lane:
+        lane = Lane(self.mailbox, on_failure or (lambda error: self.tell(str(error), theme.ERROR)))
         self._lanes.add(lane)
         return lane
 

@@ -28,7 +28,7 @@ LEVELS = {
 }
 _COMPONENTS = {ETCD: GOOD, APISERVER: ACCENT, AUDIT: Style(color="magenta")}
 
-_ASCII = dict(zip("─│┊▌▸▾●◆▲…·←→↑↓×–µμ›█░▁▂▃▄▅▆▇", "-|:>>v*#^~-<>^vx-uu>#._.:-=+*", strict=True))
+_ASCII = dict(zip("─│┊▌▸▾●◆▼…·←→↑↓×–µμ›█░▁▂▃▄▅▆▇", "-|:>>v*#v~-<>^vx-uu>#._.:-=+*", strict=True))
 
 
 def component_style(component: str) -> Style:

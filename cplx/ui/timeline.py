@@ -1,6 +1,5 @@
 """The sparkline above the list, and the keys that move and zoom along it."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,7 +25,6 @@ class Chart(NamedTuple):
     listing: Listing
     line: Timeline
     axis: str
-    dates: dict[int, str]  # by the cell in which a day begins, if there are several
 
 
 class TimelineBand:
@@ -43,11 +41,7 @@ class TimelineBand:
 
         def compute() -> Chart:
             line = timeline(listing.matches, cells)
-            days: dict[str, int] = {}
-            for at, cell in enumerate(line.cells):
-                days.setdefault(display.date_and_clock(cell.start, zone)[5:10], at)
-            dates = {at: day for day, at in days.items() if len(days) > 1}
-            return Chart(listing, line, time_axis(line, zone), dates)
+            return Chart(listing, line, time_axis(line, zone))
 
         return self._chart.get((listing, cells), compute, patiently=True)
 
@@ -70,9 +64,9 @@ class TimelineBand:
         scale = [display.duration(worst or None), *[""] * (tiers - 1)]
         bars = [self._tier(chart.line, tier, tiers) for tier in reversed(range(tiers))]
         return [
-            [span(f"{'worst' if worst else '':>{GUTTER - 1}} ", theme.DIM), *self._marks(chart)],
+            [span(f"{'worst' if worst else '':>{GUTTER - 1}} ", theme.DIM), *self._marks(chart.line)],
             *([span(f"{label:>{GUTTER - 1}} "), *bar] for label, bar in zip(scale, bars, strict=True)),
-            [span(" " * GUTTER), *self._axis(chart)],
+            [span(" " * GUTTER + chart.axis, theme.DIM)],
         ]
 
     def _tier(self, line: Timeline, tier: int, tiers: int) -> Line:
@@ -87,9 +81,8 @@ class TimelineBand:
 
         return list(Segment.simplify(map(part, line.cells)))
 
-    def _marks(self, chart: Chart) -> Line:
-        line, blank = chart.line, span(" ")
-        marks = [blank] * len(line.cells)
+    def _marks(self, line: Timeline) -> Line:
+        marks = [span(" ", theme.ERROR)] * len(line.cells)  # one style for a run costs fewer bytes
         diagnosis = self._session.diagnosis
         incidents = [
             (line.cell_at(one.start), line.cell_at(one.end))
@@ -103,21 +96,9 @@ class TimelineBand:
                 marks[at] = span("!", theme.ERROR)
         for first, _ in incidents:
             marks[first] = span("◆", theme.INCIDENT)
-        for at, date in chart.dates.items():
-            room = [blank] * (len(date) + 1)
-            if marks[at : at + len(room)] == room:
-                marks[at : at + len(room)] = [span(letter, theme.DIM) for letter in date + " "]
+        if (moment := self._cursor_time()) is not None:
+            marks[line.cell_at(moment)] = span("▼", theme.BOLD)
         return list(Segment.simplify(marks))
-
-    def _axis(self, chart: Chart) -> Line:
-        moment = self._cursor_time()
-        if moment is None:
-            return [span(chart.axis, theme.DIM)]
-        at = chart.line.cell_at(moment)
-        axis = re.sub(  # half a label would mislead
-            r"\S+", lambda label: " " * len(label[0]) if at in range(*label.span()) else label[0], chart.axis
-        )
-        return [span(axis[:at].ljust(at), theme.DIM), span("▲", theme.BOLD), span(axis[at + 1 :], theme.DIM)]
 
     def _cursor_time(self) -> int | None:
         listing, row = self._session.listing, self._session.row

@@ -36,7 +36,7 @@ SECTIONS = {
     ),
     "Sparkline": (
         ("▂▅█  ▁", "worst request latency in each cell; events, but none timed"),
-        ("!  ◆─  ┊  ▲", "errors; an incident; a folded idle gap; the cursor"),
+        ("!  ◆─  ┊  ▼", "errors; an incident; a folded idle gap; the cursor"),
     ),
     "Queries": (
         ('word  "a phrase"', "anywhere in the record, in any case"),

@@ -98,7 +98,7 @@ class TopTables(ViewPanel):
             span("░", theme.ACCENT),
             span(" waiting for others"),
         ]
-        return [rule(legend, width), *paragraph(CAVEAT, width + 2, theme.DIM, [span("")])]
+        return [rule(legend, width), *paragraph(CAVEAT, width, theme.DIM)]
 
     def _group(self, by: str) -> None:
         self._by, self._order, self._window.at = by, default_order(by), 0

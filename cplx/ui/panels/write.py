@@ -13,7 +13,7 @@ from cplx.model import CplxError
 from cplx.store.snapshot import View
 from cplx.ui import theme
 from cplx.ui.editor import Editor
-from cplx.ui.jobs import Job, Lane
+from cplx.ui.jobs import Job
 from cplx.ui.lines import Line, joined, paragraph, rule, span
 from cplx.ui.panels.base import Bindings, Hints, Panel, ViewPanel
 from cplx.ui.session import Session
@@ -28,7 +28,7 @@ class WriteDialog(ViewPanel):
     def __init__(self, session: Session, stack: list[Panel]) -> None:
         super().__init__(session, stack)
         self.editor = self._name = Editor()
-        self._lane = Lane(session.mailbox, self._fail)
+        self._lane = session.lane(self._fail)
         self._wants_marks: bool | None = None
         self._redacts = self._is_asking = False
         self._problem = ""

@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Measures the explorer on a real pseudo-terminal: start-up, memory, key to paint, bytes sent and idling.
+
+    scripts/benchmark_explorer.py [--command cplx] [--runs 5] [--phrase TEXT] FILE...
+
+Times are medians. Linux only, as memory and CPU time come from /proc.
+"""
+
+import argparse
+import fcntl
+import os
+import pty
+import re
+import select
+import shlex
+import signal
+import struct
+import termios
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+COLUMNS, ROWS = 120, 40
+QUIET_SECONDS = 0.4
+IDLE_SECONDS = 10
+CLOCK = re.compile(rb"\d\d:\d\d:\d\d\.\d{3}")
+ANY = re.compile(b".")
+SOME_SHOWN = re.compile(rb" ([\d,]+) events, (?:\x1b\[\d*m)*(?!\1 |0 )[\d,]+ shown")  # neither all nor none
+ESCAPE, PAGE_UP = "\x1b", "\x1b[5~"
+ENVIRONMENT = {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": ""}
+
+
+class Answer(NamedTuple):
+    first: float  # seconds until the first awaited output
+    last: float  # and until all of it
+    size: int
+
+
+class Terminal:
+    def __init__(self, command: Sequence[str]) -> None:
+        self.began = time.perf_counter()
+        self.pid, self._descriptor = pty.fork()
+        if not self.pid:
+            fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+            os.execvpe(command[0], command, os.environ | ENVIRONMENT)
+
+    def read(self, seconds: float) -> bytes:
+        return (
+            os.read(self._descriptor, 1 << 16)
+            if select.select([self._descriptor], [], [], seconds)[0]
+            else b""
+        )
+
+    def until(self, is_there: Callable[[bytes], object]) -> bytes:
+        output = b""
+        while not is_there(output):
+            if not (more := self.read(60)):
+                raise SystemExit("the explorer did not answer within a minute")
+            output += more
+        return output
+
+    def first_rows(self) -> float:
+        self.until(lambda output: len(CLOCK.findall(output)) >= 4)
+        return time.perf_counter() - self.began
+
+    def press(self, keys: str, awaited: re.Pattern[bytes] = ANY, *, settle: bool = True) -> Answer:
+        began = time.perf_counter()
+        os.write(self._descriptor, keys.encode())
+        size = len(self.until(awaited.search))
+        first = last = time.perf_counter() - began
+        while settle and (more := self.read(QUIET_SECONDS)):
+            size, last = size + len(more), time.perf_counter() - began
+        return Answer(first, last, size)
+
+    def rest(self) -> float:
+        """Waits until all work is done, and returns the time of the last output."""
+        last = time.perf_counter()
+        while True:
+            used = self.cpu_seconds()
+            if self.read(1):
+                last = time.perf_counter()
+            elif self.cpu_seconds() - used < 0.02:
+                return last - self.began
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self) -> float:
+        return int(Path(f"/proc/{self.pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0]) / 1024
+
+    def close(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)
+        os.waitpid(self.pid, 0)
+        os.close(self._descriptor)
+
+
+def pasted(text: str) -> str:
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+def report(name: str, answers: Sequence[Answer]) -> None:
+    first, last, size = (median(column) for column in zip(*answers, strict=True))
+    print(
+        f"{name:<26}{first * 1000:6.0f} ms, complete in {last * 1000:5.0f} ms, {size:7,.0f} bytes", flush=True
+    )
+
+
+def measure_start(command: Sequence[str], runs: int) -> None:
+    starts, keys = [], []
+    for _ in range(runs):
+        terminal = Terminal(command)
+        try:
+            starts.append(terminal.first_rows())
+            time.sleep(0.2)
+            keys += [terminal.press("?", re.compile(b"Ask"), settle=False).first]
+        finally:
+            terminal.close()
+    print(f"{'first rows':<26}{median(starts) * 1000:6.0f} ms, at best {min(starts) * 1000:.0f} ms")
+    print(f"{'a key while loading':<26}{median(keys) * 1000:6.0f} ms", flush=True)
+
+
+def measure_loaded(terminal: Terminal, runs: int, phrase: str) -> None:
+    def repeated(keys: str, awaited: re.Pattern[bytes], before: str, after: str) -> list[Answer]:
+        answers = []
+        for _ in range(runs):
+            if before:
+                terminal.press(before)
+            answers.append(terminal.press(keys, awaited))
+            terminal.press(after)
+            terminal.rest()
+        return answers
+
+    print(f"{'loaded and explained':<26}{terminal.rest() * 1000:6.0f} ms, {terminal.megabytes():.0f} MB")
+    terminal.press("k")
+    report("cursor move", [terminal.press("k") for _ in range(2 * runs)])
+    report("page", [terminal.press(PAGE_UP) for _ in range(runs)])
+    report(
+        "filter on indexed fields", repeated(pasted("level>=warn duration>200ms"), SOME_SHOWN, "/", ESCAPE)
+    )
+    report("zoom", repeated("z", SOME_SHOWN, "", "u"))
+    report("text search, first hits", repeated(pasted(f'"{phrase}"'), SOME_SHOWN, "/", ESCAPE))
+    terminal.press("f")
+    terminal.rest()
+    report("letter in the key finder", [terminal.press(letter) for letter in "leases schedular"])
+    terminal.press(ESCAPE)
+    terminal.rest()
+    used, sent = terminal.cpu_seconds(), len(terminal.read(IDLE_SECONDS))
+    share = (terminal.cpu_seconds() - used) / IDLE_SECONDS
+    print(f"{'idle':<26}{sent:6} bytes, {share:.1%} of a core, {terminal.megabytes():.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser.add_argument("files", nargs="+", metavar="FILE")
+    parser.add_argument("--command", default="cplx", help="how to start cplx")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--phrase", default="took too long", help="the text to search for")
+    arguments = parser.parse_args()
+    command = [*shlex.split(arguments.command), *arguments.files]
+    measure_start(command, arguments.runs)
+    terminal = Terminal(command)
+    try:
+        terminal.first_rows()
+        measure_loaded(terminal, arguments.runs, arguments.phrase)
+    finally:
+        terminal.close()
+
+
+if __name__ == "__main__":
+    main()
