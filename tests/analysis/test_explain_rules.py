@@ -234,3 +234,10 @@ def test_a_clients_name_stays_one_word_in_a_command(incidents):
     (incident,) = incidents(audit=[audit(at, "list", PODS, took=1, client=client) for at in range(100, 105)])
     *_, flag, query = shlex.split(incident.next_steps[0].partition(": ")[2])
     assert (incident.cause, flag) == ("expensive-list", "-q") and client in query
+
+
+def test_a_crash_loop_does_not_begin_with_an_earlier_lost_lease(incidents):
+    lines = [klog(at, "server.go", '"Starting Kubernetes Scheduler"') for at in (0, 110, 200, 210, 230)]
+    lines.insert(1, klog(100, "server.go", '"Leaderelection lost"'))
+    _, loop = incidents(scheduler=lines)
+    assert (loop.cause, loop.end - loop.start) == ("crash-loop", 30_000_000)

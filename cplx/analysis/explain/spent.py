@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from cplx.analysis.steps import steps_of
+from cplx.analysis.steps import steps_of, waiting_and_working
 from cplx.formats.record import object_of, text_of
 from cplx.model import Event, Step
 
@@ -16,12 +16,6 @@ _STORAGE_STEPS = (
     "Transaction committed",
     "initial value restored",
     "About to write a response",
-)
-_RESPONSE_STEPS = (
-    "serialize-response-object",
-    "Writing http response done",
-    "range keys from bolt db",
-    "assemble the response",
 )
 _RANGE_SIZE = re.compile(r"range_response_count:(\d{1,12}) size:(\d{1,15})")
 # A page of the usual 500 objects is far below this.
@@ -63,7 +57,7 @@ def has_large_response(event: Event) -> bool:
     """Whether a list was slow for its own size. Encoding and sending a small one takes no time."""
     if size := _RANGE_SIZE.search(text_of(event.fields.get("response")) or event.message):
         return int(size[2]) >= _LARGE_BYTES
-    return _share(event, _RESPONSE_STEPS) > 0.25
+    return waiting_and_working(event)[1] > (event.duration_ms or 0) / 4
 
 
 def has_breakdown(event: Event) -> bool:

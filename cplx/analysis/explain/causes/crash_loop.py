@@ -31,8 +31,10 @@ def find(scene: Scene) -> Iterator[Finding]:
 def _loops(scene: Scene, component: str) -> Iterator[Finding]:
     lines = scene.open(*RESTARTS).written_by(component)
     for of_node in lines.grouped(scene.members.of(lines)):
-        for proof in _after_first_start(scene, of_node).episodes(_LONGEST_BACK_OFF):
-            exits = _exits(scene, proof, component)
+        restarts = _after_first_start(scene, of_node)
+        unplanned = restarts and _without_lost_leases(scene, restarts, component)
+        for proof in unplanned.episodes(_LONGEST_BACK_OFF):
+            exits = _exits(proof)
             # In k3s etcd starts with everything else, and the process that holds them all is the culprit.
             if exits >= _FEWEST_EXITS and not (component == ETCD and _is_embedded(scene, proof)):
                 yield _finding(scene, proof, component, exits)
@@ -44,17 +46,22 @@ def _after_first_start(scene: Scene, lines: Symptoms) -> Symptoms:
     return lines[~is_first] if lines.ends[0] <= scene.members.first_line(lines) + 5 * SECOND else lines
 
 
-def _exits(scene: Scene, proof: Symptoms, component: str) -> int:
-    """A start counts as an exit unless one was logged before it. Exits after a lost lease are on purpose."""
-    lost = scene.during(proof.start - _LONGEST_BACK_OFF, proof.end, Sign.LEASE_LOST, accounted=True)
-    lines = proof | lost.written_by(component)
-    count, last_sign, last_time = 0, Sign.NONE, 0
-    for sign, time in zip(lines.signs.tolist(), lines.ends.tolist(), strict=True):
-        is_echo = time - last_time < _SAME_START and (sign == Sign.START) == (last_sign == Sign.START)
-        is_announced = sign == Sign.START and last_sign not in (Sign.NONE, Sign.START)
-        count += sign != Sign.LEASE_LOST and not is_echo and not is_announced
-        last_sign, last_time = sign, time
-    return count
+def _without_lost_leases(scene: Scene, lines: Symptoms, component: str) -> Symptoms:
+    """A controller that loses its lease exits on purpose, so its next start is no crash."""
+    lost = scene.during(lines.start - _LONGEST_BACK_OFF, lines.end, Sign.LEASE_LOST, accounted=True)
+    lost = lost.written_by(component)
+    lost = lost[scene.members.of(lost) == scene.members.of(lines[:1])]
+    both = lines | lost
+    follows_loss = np.append(False, both.signs[:-1] == Sign.LEASE_LOST)
+    return both[~follows_loss].of(*RESTARTS)
+
+
+def _exits(proof: Symptoms) -> int:
+    """A start counts as an exit unless one was logged before it."""
+    is_start = proof.signs == Sign.START
+    is_echo = (np.diff(proof.ends) < _SAME_START) & (is_start[1:] == is_start[:-1])
+    is_announced = is_start[1:] & ~is_start[:-1]
+    return 1 + int(np.count_nonzero(~is_echo & ~is_announced))
 
 
 def _is_embedded(scene: Scene, proof: Symptoms) -> bool:

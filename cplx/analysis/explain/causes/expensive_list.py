@@ -48,8 +48,11 @@ def _is_costly(scene: Scene, proof: Symptoms) -> bool:
     """Whether the lists were slow by themselves, and not just waiting like everything else."""
     if scene.fallout(proof, Sign.SLOW_SYNC):
         return False
-    everything = scene.fallout(proof, *SLOW_API, Sign.TIMED_OUT, after=0).once_each()
-    return _is_large(proof) or 2 * proof.once_each().waits.sum() > everything.waits.sum()
+    if _is_large(proof):
+        return True
+    lists, requests = proof.once_each(), scene.fallout(proof, *SLOW_API, Sign.TIMED_OUT, after=0).once_each()
+    in_storage = scene.fallout(proof, Sign.SLOW_STORAGE, after=0).once_each()
+    return bool(2 * lists.waits.sum() > max(requests.waits.sum(), in_storage.waits.sum()))
 
 
 def _is_large(proof: Symptoms) -> bool:

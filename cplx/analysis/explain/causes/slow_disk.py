@@ -32,7 +32,7 @@ def find(scene: Scene) -> Iterator[Finding]:
             why = f"The disk of {member.label} took up to {longest(syncs)} for one sync."
         else:
             why = (
-                f"The leader, {member.label}, kept sending its heartbeats late. It sends them between disk syncs, "
+                f"The leader, {member.label}, kept sending heartbeats late. They go out between syncs, "
                 "so a slow disk is the usual reason; a starved CPU fits too."
             )
         why += " It cost an election." if fallout.of(Sign.LEADER_LOST) else ""
