@@ -38,6 +38,11 @@ def _stand_in(match: re.Match[str]) -> str:
     return _STAND_INS.get(match[0]) or (f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}")
 
 
+def encodable(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON must."""
+    return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def moment(micros: int, zone: tzinfo = UTC) -> datetime:
     utc = EPOCH + timedelta(microseconds=int(micros))
     return utc if zone is UTC else utc.astimezone(zone)
@@ -118,7 +123,7 @@ def headline(event: Event) -> tuple[str, str]:
         kind = "took too long" if event.role is Role.ETCD_APPLY else "request stats"
         return f"{event.verb} {short_key(event.key or '')}".strip(), _joined(kind, event.fields.get("error"))
     first, _, rest = event.message.partition("\n")
-    return first, _pairs(event) or " ".join(rest[:_LONGEST_VALUE].split())
+    return first, _joined(*rest[:_LONGEST_VALUE].split(), _pairs(event))
 
 
 def _trace_headline(event: Event) -> tuple[str, str]:

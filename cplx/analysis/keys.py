@@ -69,7 +69,7 @@ class KeyFinder:
         if word in self._scores:
             return self._scores[word]
         if len(word) < _SHORTEST_FUZZY_WORD:
-            return np.array([word in key for key in self._squeezed], bool) * np.float32(100)
+            return np.array([100 * (word in key) for key in self._squeezed], np.float32)
         # The longest common subsequence is many times quicker, and no key that fails it can pass.
         common = process.cdist([word], self._squeezed, scorer=LCSseq.similarity, dtype=np.uint16)[0]
         hopeful = np.flatnonzero(common * 100 >= LEAST_SCORE * len(word))

@@ -34,7 +34,7 @@ def find_request(snapshot: Snapshot, rows: Array, wanted: str) -> int | None:
     found = rows[columns.audit[rows] == (audit_hash(wanted) or -1)][:_MOST_EXACT]
     found = found[[one.audit_id == wanted for one in events(snapshot, found, numbered=False)]]
     if len(found):
-        return min(found.tolist(), key=lambda row: (columns.role[row] not in _OUTER, columns.role[row]))
+        return int(min(found, key=lambda row: (columns.role[row] not in _OUTER, columns.role[row])))
     rows = rows[_TRACED[columns.role[rows]]]
     found = rows[search.contains(snapshot, rows, f"race[{wanted}]")]
     traced = zip(found.tolist(), events(snapshot, found, numbered=False), strict=True)

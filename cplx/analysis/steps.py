@@ -14,15 +14,15 @@ _AUDIT_PARTS = (
     "serialize-response-object", "response-write",
 )  # fmt: skip
 _WAITING = re.compile(
-    r"process raft request|agreement among raft|read index received|applied index is now|compare|check requests"
-    r"|Txn call|Transaction (?:committed|prepared)|(?:initial|Retry) value restored|About to write a response"
-    r"|About to Encode|Object (?:stored in|deleted from) database|Write to database|watchCache|Call \w+ webhook"
-    r"|etcd$|apf-queue-wait|\w+-webhook$"
+    r"process raft request|agreement among raft|read index received|applied index is now|compare"
+    r"|check requests|Txn call|Transaction (?:committed|prepared)|(?:initial|Retry) value restored"
+    r"|About to write a response|About to Encode|Object (?:stored in|deleted from) database"
+    r"|Write to database|watchCache|Call \w+ webhook|etcd$|apf-queue-wait|\w+-webhook$"
 )
 _WORKING = re.compile(
     r"range keys from|count revisions|filter and sort|assemble the response|marshal mvccpb|store kv pair"
-    r"|Writing http response|Write call|Conversion done|limitedReadBody|Listed items|Filtered items|Resized result"
-    r"|SerializeObject|\w+-response-object$|response-write$"
+    r"|Writing http response|Write call|Conversion done|limitedReadBody|Listed items|Filtered items"
+    r"|Resized result|SerializeObject|\w+-response-object$|response-write$"
 )
 _RESPONSE_COUNT = re.compile(r"response_count:(\d{1,9})")
 _FEW_OBJECTS = 100

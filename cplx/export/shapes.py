@@ -21,15 +21,10 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 def as_json(event: Event) -> dict[str, Any]:
     shape = {name: getattr(event, name) for name in COLUMNS}
     shape["time"], shape["level"] = display.rfc3339(event.time), event.level.label
-    shape["source"] = encodable(event.source)
+    shape["source"] = display.encodable(event.source)
     if trace := event.trace:
         shape["trace"] = {"id": trace.id, "name": trace.name, "steps": _steps(trace.steps)}
     return shape
-
-
-def encodable(name: str) -> str:
-    """A file's name need not be UTF-8."""
-    return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _steps(steps: tuple[Step, ...]) -> list[dict[str, Any]]:

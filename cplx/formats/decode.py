@@ -23,8 +23,8 @@ def decode_lines(lines: list[Line], known: Format | None = None, *, restoring: b
         lines, first, known = lines[::-1], last, None  # a log store returned them newest first
     known = known or format_of(first.payload) or generic.PLAIN
     head = first.payload
-    rest = [] if head.json else first.text.split("\n")[1:]
-    rest += [line.text[min(first.indent, line.indent) :] for line in lines[1:]]
+    rest = [] if head.json else first.text.lstrip().split("\n")[1:]
+    rest += [line.text[min(first.indent, line.indent) :] for line in lines[1:] if line.text]
     if head.text == "{" and (document := parse_object("\n".join(["{", *rest]))):
         head, rest = Payload(" ".join(["{", *map(str.strip, rest)]), document), []
         known = format_of(head) or generic.JSON
@@ -43,7 +43,10 @@ def decode_bytes(data: bytes, known_prefixes: set[Lane], *, restoring: bool = Fa
     for physical in data.split(b"\n"):
         if not is_blank(physical):
             layers = len(lines[0].wrapping.envelopes) if lines else MAX_LAYERS
-            if line := unwrapper.unwrap(loosely(physical), [Place(0, 0, 0, 0)], layers=layers):
+            text = loosely(physical)
+            if layers and lines and lines[0].wrapping.envelopes[0].indents_continuations:
+                text = text.lstrip()
+            if line := unwrapper.unwrap(text, [Place(0, 0, 0, 0)], layers=layers):
                 lines.append(line)
     lines += unwrapper.give_up()
     return decode_lines(lines, restoring=restoring)

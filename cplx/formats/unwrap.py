@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cplx.formats.clocks import Stamp
 from cplx.formats.envelopes import ENVELOPES
-from cplx.formats.record import Envelope, Layer, Payload
+from cplx.formats.record import Envelope, Json, Layer, Payload
 from cplx.formats.records import format_of, klog, klog_trace
 from cplx.formats.text import parse_object, repair, without_colour
 from cplx.model import Level
@@ -50,8 +50,8 @@ class Wrapping(NamedTuple):
             (*self.envelopes, envelope),
             (*self.lane, envelope.name, layer.writer),
             stamp,
-            layer.node or self.node,
-            layer.program or self.program,
+            repair(layer.node) if layer.node else self.node,
+            repair(layer.program) if layer.program else self.program,
             self.level if layer.level is None else layer.level,
         )
 
@@ -77,12 +77,12 @@ class _Pieces:
     size: int = 0
 
 
-def make_line(text: str, wrapping: Wrapping, places: list[Place], peeled: Payload | None = None) -> Line:
-    if peeled and peeled.json:
-        return Line(text, peeled, len(text) - len(text.lstrip()), wrapping, places)
+def make_line(text: str, wrapping: Wrapping, places: list[Place], json: Json | None = None) -> Line:
+    """`json` is the text already parsed, if it is known to be an object."""
     text = without_colour(repair(text)).rstrip()
-    first = text.partition("\n")[0].strip()
-    return Line(text, Payload(first, parse_object(first)), len(text) - len(text.lstrip()), wrapping, places)
+    first = text.strip() if json else text.lstrip().partition("\n")[0].rstrip()
+    payload = Payload(first, json or parse_object(first))
+    return Line(text, payload, len(text) - len(text.lstrip()), wrapping, places)
 
 
 class Unwrapper:
@@ -100,7 +100,7 @@ class Unwrapper:
             payload = Payload(inner, parse_object(inner))
             peeled = self._peel(payload, wrapping.lane) if len(wrapping.envelopes) < layers else None
             if not peeled:
-                return make_line(text, wrapping, places, payload)
+                return make_line(text, wrapping, places, payload.json)
             wrapping, text = wrapping.around(*peeled), peeled[1].payload
             if peeled[1].is_partial or wrapping.lane in self.waiting:
                 pieces = self.waiting.setdefault(wrapping.lane, _Pieces(wrapping))

@@ -34,7 +34,7 @@ Span = tuple[int, int]
 
 
 class YearGuess(NamedTuple):
-    year: int  # of the stream's first line
+    year: int  # of the clocks without laps
     reason: str
     is_firm: bool = False
 
@@ -49,6 +49,7 @@ class Clocks:
     own_year: int | None = None  # from a date inside a record without one
     first: tuple[int, int] | None = None  # the first clock and its flags
     lacks: int = 0
+    _reached: int = 0  # the offset of the latest clock without a year
 
     def observe(self, batch: Batch) -> None:
         """Also adds laps to the batch's clocks."""
@@ -58,22 +59,28 @@ class Clocks:
         if len(dated := rows.clock[lacks == 0]):
             self.dated = _joined(self.dated, (int(dated.min()), int(dated.max())))
         if len(yearless := np.flatnonzero(lacks == NO_YEAR)):
-            rows.clock[yearless] = self._with_laps(rows.clock[yearless])
+            self._add_laps(rows, yearless)
         if batch.dated and self.own_year is None:
             lap, since = divmod(int(rows.clock[rows.offset == batch.dated[0]][0]) - _STAND_IN, _LAP)
             self.own_year = nearest_year(_STAND_IN + since, batch.dated[1].micros) - lap
         if self.first is None and len(timed := np.flatnonzero(lacks != NO_CLOCK)):
             self.first = int(rows.clock[timed[0]]), int(rows.flags[timed[0]])
 
-    def _with_laps(self, clocks: Array) -> Array:
-        first, latest = self.yearless or (int(clocks[0]), int(clocks[0]))
+    def _add_laps(self, rows: Rows, which: Array) -> None:
+        first, latest = self.yearless or (int(rows.clock[which[0]]),) * 2
+        # A record that stayed open for long comes after later ones, and lies in the year before them.
+        late, which = np.split(which, [np.searchsorted(rows.offset[which], self._reached)])
+        rows.clock[late] += (latest + DAY - rows.clock[late]) // _LAP * _LAP
+        first = int(rows.clock[late].min(initial=first))
+        self.yearless = first, latest
+        if not len(which):
+            return
         lap, since = divmod(latest - _STAND_IN, _LAP)
-        steps = np.diff(clocks, prepend=_STAND_IN + since)
+        steps = np.diff(rows.clock[which], prepend=_STAND_IN + since)
         # Half a year back is next year; almost a year ahead is a late line from New Year's Eve.
         laps = np.cumsum((steps < -_LAP // 2).astype(np.int64) - (steps > _LAP - 2 * DAY)) + lap
-        lapped: Array = clocks + laps * _LAP
-        self.yearless = first, int(lapped[-1])
-        return lapped
+        rows.clock[which] += laps * _LAP
+        self.yearless, self._reached = (first, int(rows.clock[which[-1]])), int(rows.offset[which[-1]])
 
     def span_in(self, year: int) -> Span:
         first, last = (_in_year(clock, year) for clock in self.yearless or ())
@@ -147,7 +154,7 @@ class Calendar:
         if clocks.yearless is None:
             return None
         if self.year:
-            return YearGuess(self.year, "from --year", True)
+            return YearGuess(self.year - (clocks.yearless[0] - _STAND_IN) // _LAP, "from --year", True)
         if clocks.own_year:
             return YearGuess(clocks.own_year, "from a date in the log", True)
         if clocks.dated:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from cplx.display import encodable
 from cplx.formats.components import ETCD_CLIENT, component_named, hosts_other_programs
 from cplx.formats.rows import Origin
 from cplx.model import AUDIT, ETCD
@@ -37,7 +38,15 @@ def resolve(
         component, reason = _component(origin, stream, votes[origin.stream, origin.program])
         node = origin.node if origin.format == "cplx" else origin.node or stream.node
         found.append(
-            (Writer(origin.stream, component, node, "+".join((*origin.envelopes, origin.format))), reason)
+            (
+                Writer(
+                    origin.stream,
+                    encodable(component),
+                    node and encodable(node),
+                    "+".join((*origin.envelopes, origin.format)),
+                ),
+                reason,
+            )
         )
     return found
 

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from cplx import display
 from cplx.cli import console
 from cplx.cli.call import Call
-from cplx.export.shapes import encodable
+from cplx.display import encodable
 from cplx.load.summary import Summary
 
 
@@ -24,12 +24,13 @@ def _as_json(source: Summary) -> dict[str, object]:
     return {
         "source": encodable(source.source),
         "format": next(iter(source.formats), None),
-        "component": next(iter(source.components), None) and encodable(source.components[0]),
-        "node": next(iter(source.nodes), None) and encodable(source.nodes[0]),
+        "component": next(iter(source.components), None),
+        "node": next(iter(source.nodes), None),
         "events": source.events,
         "unparsed": source.unparsed,
         "first": None if source.first is None else display.rfc3339(source.first),
         "last": None if source.last is None else display.rfc3339(source.last),
+        "state": source.state,
         "files": list(map(encodable, source.files)),
         "guesses": [encodable(guess.describe()) for guess in source.guesses],
     }
@@ -40,7 +41,7 @@ def _as_lines(source: Summary, zone: tzinfo) -> Iterator[str]:
     unparsed = f", {display.count(source.unparsed, 'line')} not understood" if source.unparsed else ""
     writers = ", ".join(source.components) + (f" on {', '.join(source.nodes)}" if source.nodes else "")
     if source.first is None or source.last is None:
-        yield "  no events"
+        yield "  no events" + f" ({source.state})" * (source.state != "read")
         return
     yield f"  {writers}: {display.count(source.events, 'event')} ({', '.join(source.formats)}){unparsed}"
     first, last = (display.date_and_clock(end, zone) for end in (source.first, source.last))

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from cplx.analysis.top import CAVEAT, top
 from cplx.cli import console
 from cplx.cli.call import Call
+from cplx.display import encodable
 from cplx.export import bars
-from cplx.export.shapes import encodable
 
 
 def report(call: Call, by: str, limit: int, as_json: bool) -> int:

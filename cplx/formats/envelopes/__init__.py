@@ -16,4 +16,5 @@ ENVELOPES = (
     prefixes.COMPOSE,
     prefixes.TALOS,
     prefixes.STERN,
+    prefixes.STERN_WITH_NAMESPACE,
 )

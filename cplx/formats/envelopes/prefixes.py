@@ -1,6 +1,7 @@
 """Tools that put the writer's name before each line: stern, talosctl and docker compose."""
 
 import re
+from functools import partial
 
 from cplx.formats.clocks import stamp_of
 from cplx.formats.envelopes.kubectl import node_of_pod
@@ -9,10 +10,8 @@ from cplx.formats.record import Envelope, Layer, Payload, text_of
 _NAME = r"[a-z0-9][a-z0-9.-]*"
 _COMPOSE = re.compile(r"([\w.-]+?)([-_]\d+)? +\|(?: |$)", re.ASCII)
 _TALOS = re.compile(rf"({_NAME}|[0-9a-f]*:[0-9a-f:]+):(?: |$)")
-# A container's name has a letter, which keeps it apart from the timestamp that may follow.
-_STERN = re.compile(
-    rf"(?:{_NAME} )?({_NAME}) ([a-z][a-z0-9-]*)(?: |$)(?:(\d\d)-(\d\d) (\d\d:\d\d:\d\d)(?: |$))?", re.ASCII
-)
+# A container's name starts with a letter, which keeps it apart from the timestamp that may follow.
+_STERN = rf"({_NAME}) ([a-z][a-z0-9-]*)(?: |$)(?:(\d\d)-(\d\d) (\d\d:\d\d:\d\d)(?: |$))?"
 
 
 def _peel_compose(line: Payload) -> Layer | None:
@@ -28,8 +27,8 @@ def _peel_talos(line: Payload) -> Layer | None:
     return Layer(line.text[match.end() :], match[1], node=match[1], is_vague=True) if match else None
 
 
-def _peel_stern(line: Payload) -> Layer | None:
-    match = _STERN.match(line.text)
+def _peel_stern(prefix: re.Pattern[str], line: Payload) -> Layer | None:
+    match = prefix.match(line.text)
     if not match:
         return None
     pod, container, month, day, clock = match.groups()
@@ -50,12 +49,13 @@ COMPOSE = Envelope("compose", _peel_compose, samples=("etcd-1  | {line}", "etcd 
 TALOS = Envelope("talos", _peel_talos, samples=("192.0.2.12: {line}", "2001:db8::7: {line}"))
 STERN = Envelope(
     "stern",
-    _peel_stern,
-    samples=(
-        "etcd-cp-1 etcd {line}",
-        "kube-system etcd-cp-1 etcd 2026-03-14T09:26:54.305412873Z {line}",
-        "etcd-cp-1 etcd 03-14 09:26:54 {line}",
-    ),
+    partial(_peel_stern, re.compile(_STERN, re.ASCII)),
+    samples=("etcd-cp-1 etcd {line}", "etcd-cp-1 etcd 03-14 09:26:54 {line}"),
+)
+STERN_WITH_NAMESPACE = Envelope(
+    "stern",
+    partial(_peel_stern, re.compile(f"{_NAME} {_STERN}", re.ASCII)),
+    samples=("kube-system etcd-cp-1 etcd 2026-03-14T09:26:54.305412873Z {line}",),
 )
 STERN_JSON = Envelope(
     "stern",

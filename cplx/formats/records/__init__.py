@@ -12,6 +12,7 @@ FORMATS = (
     klog.KLOG,
     klog.TRACE_TAIL,
     zap.DAMAGED_ZAP_JSON,
+    audit.DAMAGED_AUDIT_JSON,
     zap.ZAP_CONSOLE,
     capnslog.CAPNSLOG,
     logrus.LOGRUS,

@@ -3,14 +3,15 @@
 import re
 
 from cplx.formats import gotext
-from cplx.formats.clocks import parse_any, parse_dated
+from cplx.formats.clocks import parse_any
 from cplx.formats.keys import target_of, target_of_url
 from cplx.formats.record import Format, Json, Payload, Record, object_of, text_of
+from cplx.formats.text import parse_object
 from cplx.model import AUDIT, MILLISECOND, Level, Role
 
 LAST_STAGES = ("ResponseComplete", "Panic")
 
-_LEGACY = re.compile(r"(?:(\d{4}-\S+) )?AUDIT: (?=id=)")
+_LAST_NEEDED = re.compile(r',"stageTimestamp":"[^"]*"')
 _OBJECT_PARTS = ("apiGroup", "resource", "namespace", "name", "subresource")
 
 
@@ -41,12 +42,18 @@ def _decode(first: Payload, rest: list[str]) -> Record:
     return record
 
 
+def _whole_part(line: Payload) -> Json:
+    """Only annotations follow the timestamps, so a line that is damaged after those still tells the rest."""
+    last = _LAST_NEEDED.search(line.text) if line.text.startswith('{"kind":"Event"') else None
+    event = parse_object(line.text[: last.end()] + "}") if last else {}
+    return event if "auditID" in event else {}
+
+
 def _decode_legacy(first: Payload, rest: list[str]) -> Record:
-    header = _LEGACY.match(first.text)
-    assert header
-    body = first.text[header.end() :]
+    """Its leading time has been peeled as an envelope."""
+    body = first.text.removeprefix("AUDIT: ")
     fields = gotext.pairs(body) or {}
-    record = Record(body, parse_dated(header[1] or ""), Level.INFO, fields=fields)
+    record = Record(body, level=Level.INFO, fields=fields)
     record.component, record.component_is_sure = AUDIT, True
     record.audit_id, record.user = fields.get("id") or None, fields.get("user") or None
     record.role = Role.AUDIT_END if fields.get("stage") in LAST_STAGES else Role.AUDIT_START
@@ -84,12 +91,18 @@ AUDIT_JSON = Format(
         _sample("ResponseComplete", "get", ',"responseStatus":{"metadata":{},"status":"Failure","code":500}'),
     ),
 )
+DAMAGED_AUDIT_JSON = Format(
+    "audit",
+    _whole_part,
+    lambda first, rest: _decode(Payload(first.text, _whole_part(first)), rest),
+    samples=(_sample("ResponseComplete", "get", _LEASE).removesuffix("}") + ',"annotations":{"auth',),
+)
 AUDIT_LEGACY = Format(
     "audit-legacy",
-    lambda line: _LEGACY.match(line.text),
+    lambda line: line.text.startswith("AUDIT: id="),
     _decode_legacy,
     samples=(
-        '2026-03-14T09:26:54.305Z AUDIT: id="0a1b-1" stage="ResponseComplete" ip="192.0.2.7" method="get" '
+        'AUDIT: id="0a1b-1" stage="ResponseComplete" ip="192.0.2.7" method="get" '
         'user="op" uri="/api/v1/nodes/n1" response="200"',
     ),
 )

@@ -46,10 +46,14 @@ def verb_of_method(method: str) -> str | None:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", method.rpartition("/")[2]).lower() or None
 
 
+def verb_of_request(first_field: str) -> str:
+    return _FIRST_FIELD_VERBS.get(first_field, first_field)
+
+
 def read_request(record: Record, request: str) -> None:
     """Takes the verb, key and user from a request in protobuf text."""
     if operation := _OPERATION.match(request):
-        record.verb = _FIRST_FIELD_VERBS.get(operation[1], operation[1])
+        record.verb = verb_of_request(operation[1])
     if key := _KEY.search(request):
         record.key = range_key(gotext.unescape(key[1]), gotext.unescape(key[2] or "")) or None
     if user := _USER.match(request):

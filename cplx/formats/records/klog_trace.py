@@ -36,6 +36,7 @@ _TAIL = re.compile(
     r"|\(started: (?P<started>[^()]{19,80})\) )?\(total time: (?P<total>[^()]{1,30})\):?$",
     re.ASCII,
 )
+_NEXT_LINE = re.compile(r"\n[ \t]*Trace\[[0-9]+\]: ?")
 _END = re.compile(r"\[([^\]]+)\] \[[^\]]+\] END$")
 _LONGEST_TAIL = 160
 _HANDLER_VERBS = {"Get": "get", "List": "list", "Create": "create", "Update": "update", "Patch": "patch"}
@@ -54,7 +55,7 @@ def read(record: Record, body: str) -> None:
     opening = LINE.match(body)
     assert opening
     # A line without the prefix continues an error's text.
-    lines = re.split(rf"\n\s*Trace\[{opening[1]}\]: ?", body[opening.end() :])
+    lines = _NEXT_LINE.split(body[opening.end() :])
     name, fields, started, total = "", {}, None, None
     if quoted := gotext.leading_string(lines[0]):
         name, header = quoted[0], lines.pop(0)[quoted[1] :].strip()

@@ -76,8 +76,7 @@ def _undoubted(sheet: Sheet) -> Array:
     """The known records that no later line can continue, and whose first line continues none."""
     is_followed = np.append(sheet.begins[1:], False)
     is_first = np.zeros(len(is_followed), bool)
-    for lane in LANES:
-        in_lane = np.flatnonzero(sheet.lane == lane)
+    for in_lane in map(sheet.in_lane, LANES if sheet.is_wrapped else [BARE]):
         if len(in_lane):
             is_first[in_lane[0]] = True  # may be the rest of a partial line in the block before
             is_followed[in_lane] &= np.append(sheet.begins[in_lane[1:]], False)

@@ -7,8 +7,8 @@ import numpy as np
 from cplx.formats.record import Record
 from cplx.formats.records import audit
 from cplx.formats.rows import Array, Tables
-from cplx.formats.scan.lines import Memo
 from cplx.formats.scan.members import ABSENT, Members
+from cplx.formats.scan.memo import Memo
 from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import iso_times
 from cplx.formats.text import parse_object
@@ -26,7 +26,7 @@ class AuditScan:
         sure = members.is_single[which] & (lines.bytes[sheet.ends[which] - 1] == ord("}"))
         for step, name in enumerate((b',"auditID":"', b',"stage":"', b',"requestURI":"', b',"verb":"')):
             sure &= lines.has(at[id_member + step], name)
-        received_member = members.named(b"requestReceivedTimestamp", which, last=True)
+        received_member = members.named(b"requestReceivedTimestamp", which)
         is_received, received = self._times(
             members, b"requestReceivedTimestamp", received_member, which, sheet
         )

@@ -8,7 +8,8 @@ from cplx.formats import components
 from cplx.formats.clocks import EXACT, LARGEST_ZONE, NO_YEAR, NO_ZONE, STAND_IN_YEAR, ZONE_STEP, date_of
 from cplx.formats.records import httplog, klog
 from cplx.formats.rows import Array, Tables
-from cplx.formats.scan.lines import Memo, digits, pair
+from cplx.formats.scan.lines import digits, pair
+from cplx.formats.scan.memo import SpanMemo
 from cplx.formats.scan.requests import RequestScan
 from cplx.formats.scan.sheet import BARE, OriginCode, Sheet
 from cplx.formats.scan.values import microseconds, midnights, times_of_day
@@ -26,8 +27,8 @@ _NO_HEADER, _UNSURE, _PLAIN, _BY_OPENING, _HTTP = range(5)
 class KlogScan:
     def __init__(self, tables: Tables, origin_code: OriginCode, year_is_given: bool) -> None:
         self._origin_code, self._year_is_given = origin_code, year_is_given
-        self._sites = Memo(self._read_site, 3)
-        self._openings = Memo(self._read_opening, 3)
+        self._sites = SpanMemo(self._read_site, 3)
+        self._openings = SpanMemo(self._read_opening, 3)
         self._requests = RequestScan(tables, origin_code)
 
     def scan(self, sheet: Sheet, which: Array) -> None:
@@ -38,19 +39,17 @@ class KlogScan:
         is_fraction, fraction = microseconds(lines.words[starts + 15], b"000000")
         sites = starts + _CLOCK_END
         bodies = lines.find(sites, b"]", 64) + 2
-        kind, rows.origin[which], rows.role[which] = self._sites.columns(
-            lines.spans(sites, bodies), len(which)
-        )
+        kind, rows.origin[which], rows.role[which] = self._sites.columns(lines, sites, bodies)
         begins &= is_clock & is_fraction & (lines.bytes[starts + 14] == ord(".")) & (kind != _NO_HEADER)
-        sheet.begins[which] = begins
-        is_dated = self._set_clocks(sheet, which, pair(date, 1), pair(date, 3), since + fraction)
+        begins &= self._set_clocks(sheet, which, pair(date, 1), pair(date, 3), since + fraction)
         rows.level[which] = levels = LEVEL_BY_LETTER[lines.bytes[starts]]
-        sure = begins & is_dated & (levels != Level.FATAL)
+        sheet.begins[which] = begins
+        sure = begins & (levels != Level.FATAL)
 
         is_trace = sure & lines.has(bodies, b"Trace[")
         reads_on = np.flatnonzero(sure & (kind == _BY_OPENING))
         ends = np.minimum(bodies[reads_on] + components.OPENING, sheet.ends[which[reads_on]])
-        openings = self._openings.columns(lines.spans(sites[reads_on], ends), len(reads_on))
+        openings = self._openings.columns(lines, sites[reads_on], ends)
         kind[reads_on], rows.origin[which[reads_on]], rows.role[which[reads_on]] = openings
         sheet.is_known[which] = sure & (kind == _PLAIN) & ~is_trace
         is_http = sure & (kind == _HTTP) & ~is_trace

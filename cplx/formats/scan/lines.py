@@ -1,16 +1,15 @@
 """A block's lines as arrays, and the ways to read many places of it at once."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from cplx.formats.rows import Array
 
-Key = TypeVar("Key", bound=Hashable)
+WIDEST_WINDOW = 512
 
-_PADDING = bytes(256)  # lets every read run past the last line
+_PADDING = bytes(2 * WIDEST_WINDOW)  # lets every read run past the last line
 _HIGH_BITS = 0x8080808080808080
 #: Keeps the first n bytes of a word.
 FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
@@ -76,30 +75,3 @@ def digits(words: Array, shape: bytes) -> tuple[Array, Array]:
 
 def pair(pairs: Array, at: int) -> Array:
     return pairs[at::8].astype(np.int64)
-
-
-class Memo(dict[Key, int], Generic[Key]):
-    """Runs a plain decoder once for each distinct input, and hands out its answers as columns."""
-
-    LIMIT = 20_000
-
-    def __init__(self, work_out: Callable[[Key], tuple[int, ...]], width: int) -> None:
-        super().__init__()
-        self._work_out = work_out
-        self._fresh: list[tuple[int, ...]] = []
-        self._answers = np.zeros((0, width), np.int64)
-
-    def __missing__(self, key: Key) -> int:
-        self._fresh.append(self._work_out(key))
-        number = self[key] = len(self)
-        return number
-
-    def columns(self, keys: Iterable[Key], count: int) -> Array:
-        if len(self) > self.LIMIT:
-            self.clear()
-            self._answers = self._answers[:0]
-        numbers = np.fromiter(map(self.__getitem__, keys), np.intp, count)
-        if self._fresh:
-            self._answers = np.concatenate((self._answers, np.array(self._fresh, np.int64)))
-            self._fresh.clear()
-        return self._answers.take(numbers, axis=0).T

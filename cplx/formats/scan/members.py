@@ -33,12 +33,11 @@ class Members:
             found = found[lines.has(self.at[found] + 8, literal[8:])]
         return found, np.searchsorted(lines.ends, self.at[found])
 
-    def named(self, name: bytes, which: Array, *, last: bool = False) -> Array:
-        """The index in `at` of each line's first or last member of that name, at any depth, or ABSENT."""
+    def named(self, name: bytes, which: Array) -> Array:
+        """The index in `at` of each line's first member of that name, at any depth, or ABSENT."""
         found, line = self._all(name)
         by_line = np.zeros(len(self.first), np.intp)
-        step = 1 if last else -1
-        by_line[line[::step]] = found[::step]
+        by_line[line[::-1]] = found[::-1]
         return by_line[which]
 
     def end_of(self, members: Array, which: Array) -> Array:

@@ -3,14 +3,16 @@
 import re
 import zlib
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from cplx.formats.keys import PREFIX
 from cplx.formats.record import Record
 from cplx.formats.records import httplog, klog, klog_trace
-from cplx.formats.rows import Array, Tables
-from cplx.formats.scan.lines import FIRST_BYTES, Lines, Memo
+from cplx.formats.rows import Array, Table, Tables
+from cplx.formats.scan.lines import FIRST_BYTES, Lines
+from cplx.formats.scan.memo import Memo
 from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import durations
 from cplx.model import Level
@@ -32,7 +34,7 @@ _HANDLER = re.compile(
 _STORAGE = re.compile(
     rb'"([\w()= .]+)" audit-id:([\w-]*),key:(/[\w.:@/-]*),(?:type|resourceVersion):[ -~]*%s' % _TAIL
 )
-_NESTED_KEY = re.compile(rb'\]: +\["[^"\n]*" audit-id:[\w-]*,key:([\w.:@/-]+),type:')
+_NESTED_KEY = re.compile(rb'\]: +\["[^"\n]*" audit-id:[\w-]*,key:([\w.:@/-]+),type:[^\n]*\)\]*\r?\n')
 _PLAIN = rb"[ !#-\[\]-~]*"
 _HTTP = re.compile(
     rb'"HTTP" verb="(\w+)" URI="%s(\?%s)?" latency="([^"\\]+)" userAgent="([\w.-]*)(?:/%s)?"'
@@ -45,6 +47,12 @@ _NAMESPACE, _NAME = "{0}", "{1}"  # stand-ins, which make the decoded key a temp
 Route = tuple[bytes, bool, bytes, bool, bytes]
 
 
+class _Template(NamedTuple):
+    key: str  # for `str.format`; empty for a request that has no key
+    resource: str | None
+    lacks_name: bool = False  # a create, whose `key` is only its collection's
+
+
 def _url_of(route: Route) -> str:
     root, has_namespace, resource, has_name, subresource = route
     namespace = f"/namespaces/{_NAMESPACE}" if has_namespace else ""
@@ -54,7 +62,7 @@ def _url_of(route: Route) -> str:
 class RequestScan:
     def __init__(self, tables: Tables, origin_code: OriginCode) -> None:
         self._tables, self._origin_code = tables, origin_code
-        self._templates: list[str] = [""]
+        self._templates = Table[_Template]()
         self._handlers = Memo(self._read_handler, 5)
         self._storage = Memo(self._read_storage, 5)
         self._http = Memo(self._read_http, 6)
@@ -67,8 +75,10 @@ class RequestScan:
         is_whole[0] = False  # the assembler gets one, to learn the year from its date
         which, last, names = which[is_whole], last[is_whole], names[is_whole]
         totals = lines.find(sheet.starts[last], b"]", 24) + 4
-        took = durations(lines, totals, lines.find(totals, b"]", 24))
+        total_ends = lines.find(totals, b"]", 24)
+        took = durations(lines, totals, total_ends)
         is_timed = ~np.isnan(took) & (lines.bytes[totals - 1] == ord("["))
+        is_timed &= lines.find(total_ends + 1, b"]", 24) == sheet.ends[last] - len(b"] END")
         sheet.last[which], sheet.rows.duration[which] = last, took
         which, names = which[is_timed], names[is_timed]
         matches = list(map(_HANDLER.match, repeat(lines.data), names.tolist()))
@@ -90,14 +100,16 @@ class RequestScan:
         )
         found = self._handlers.columns(askers, len(parts))
         self._fill(sheet, which, found, [part[1] for part in parts])
-        keys = self._keys(found[4], [(part[4], part[6]) for part in parts])
-        for at in np.flatnonzero(found[4] < 0).tolist():  # a create: only its nested trace has the name
+        places = [(part[4].decode(), part[6].decode()) for part in parts]
+        templates = list(map(self._templates.items_by_code.__getitem__, found[4].tolist()))
+        keys = [template.key.format(*place) for template, place in zip(templates, places, strict=True)]
+        for at in (at for at, template in enumerate(templates) if template.lacks_name):
             end = int(sheet.ends[sheet.last[which[at]]])
             nested = (
                 PREFIX + key.decode() for key in _NESTED_KEY.findall(sheet.lines.data, matches[at].end(), end)
             )
             keys[at] = next((key for key in nested if key.startswith(keys[at])), "")
-        self._set_keys(sheet, which, keys)
+        self._set_keys(sheet, which, keys, templates, places)
 
     def scan_http(self, sheet: Sheet, which: Array, bodies: Array) -> None:
         if not len(which):
@@ -118,7 +130,10 @@ class RequestScan:
         )
         found = self._http.columns(askers, len(parts))
         self._fill(sheet, which, found, [part[9] for part in parts])
-        self._set_keys(sheet, which, self._keys(found[4], [(part[2], part[4]) for part in parts]))
+        places = [(part[2].decode(), part[4].decode()) for part in parts]
+        templates = list(map(self._templates.items_by_code.__getitem__, found[4].tolist()))
+        keys = [template.key.format(*place) for template, place in zip(templates, places, strict=True)]
+        self._set_keys(sheet, which, keys, templates, places)
         sheet.rows.level[which] = found[5]
         latencies = np.array([match.span(8) for match in matches if match], np.intp).reshape(-1, 2)
         sheet.rows.duration[which] = durations(sheet.lines, *latencies.T)
@@ -129,42 +144,36 @@ class RequestScan:
         sheet.is_known[which], rows.origin[which], rows.role[which], rows.request[which] = found[:4]
         rows.audit[which] = list(map(zlib.crc32, audit_ids))
 
-    def _keys(self, templates: Array, names: list[tuple[bytes, bytes]]) -> list[str]:
-        return [
-            self._templates[abs(template)].format(namespace.decode(), name.decode())
-            for template, (namespace, name) in zip(templates.tolist(), names, strict=True)
-        ]
+    def _set_keys(
+        self,
+        sheet: Sheet,
+        which: Array,
+        keys: list[str],
+        templates: list[_Template],
+        places: list[tuple[str, str]],
+    ) -> None:
+        rows, requests = sheet.rows, self._tables.requests
+        rows.key[which] = codes = np.array(list(map(self._tables.keys.__getitem__, keys)), np.uint32)
+        for at in np.flatnonzero(codes == 0).tolist():  # without a key, the request names what it is for
+            request = requests.items_by_code[rows.request[which[at]]]
+            named = request._replace(resource=templates[at].resource, namespace=places[at][0] or None)
+            rows.request[which[at]] = requests[named]
 
-    def _set_keys(self, sheet: Sheet, which: Array, keys: list[str]) -> None:
-        sheet.rows.key[which] = codes = np.fromiter(
-            map(self._tables.keys.__getitem__, keys), np.uint32, len(keys)
+    def _answer(self, record: Record, collection: str | None = None) -> tuple[int, ...]:
+        """Whether it is usable; its origin, role and request; the number of its template."""
+        template = _Template(
+            record.key or collection or "", record.resource, bool(collection and not record.key)
         )
-        sheet.is_known[which] &= codes != 0  # without a key, the request column must name the namespace
-
-    def _answer(self, record: Record, template: str | None) -> tuple[int, ...]:
-        """Whether it is usable; its origin, role and request; the number of its key's template."""
-        record.key = None
-        record.resource = record.namespace = None
-        if template and template not in self._templates:
-            self._templates.append(template)
+        is_usable = record.duration_ms is not None and record.resource is not None
+        record.key = record.resource = record.namespace = None
         origin = self._origin_code(klog.KLOG.name, record.component, False)
-        is_usable = bool(template) and record.duration_ms is not None
-        return (
-            is_usable,
-            origin,
-            record.role,
-            self._tables.codes(record)[1],
-            self._templates.index(template or ""),
-        )
+        return is_usable, origin, record.role, self._tables.codes(record)[1], self._templates[template]
 
     def _read_handler(self, asker: tuple[bytes, bytes, bytes, Route]) -> tuple[int, ...]:
         name, client, agent, route = asker
         fields = {"url": _url_of(route), "client": client.decode(), "user-agent": agent.decode()}
         record = Record("", duration_ms=0)
-        collection = klog_trace.describe(record, name.decode(), fields, ())
-        sign = 1 if record.key else -1
-        *answer, template = self._answer(record, record.key or collection)
-        return *answer, sign * template
+        return self._answer(record, klog_trace.describe(record, name.decode(), fields, ()))
 
     def _read_storage(self, asker: tuple[bytes, bytes]) -> tuple[int, ...]:
         record = Record("", duration_ms=0)
@@ -183,7 +192,7 @@ class RequestScan:
         }
         record = Record("", fields=fields | {"URI": _url_of(route) + query.decode(), "srcIP": ip.decode()})
         httplog.read(record)
-        return *self._answer(record, record.key), Level.INFO if record.level is None else record.level
+        return *self._answer(record), Level.INFO if record.level is None else record.level
 
 
 def _trace_ids(lines: Lines, at: Array) -> tuple[Array, Array]:

@@ -37,10 +37,16 @@ class Sheet:
         mask, wanted = (1 << 8 * len(literal)) - 1, int.from_bytes(literal, "little")
         return np.flatnonzero((self.first_words & np.uint64(mask) == wanted) & self.is_readable)
 
+    def in_lane(self, lane: int) -> Array:
+        """An indented or coloured line could be in any."""
+        return np.flatnonzero((self.lane == lane) | (self._is_stray if self.is_wrapped else False))
+
     def _peel_cri(self) -> None:
         lines = self.lines
-        which = np.flatnonzero(lines.bytes[lines.starts] == ord("2"))
-        if not len(which):
+        firsts = lines.bytes[lines.starts]
+        which = np.flatnonzero(firsts == ord("2"))
+        self.is_wrapped = len(which) > 0
+        if not self.is_wrapped:
             return
         starts = lines.starts[which]
         ends = lines.find(starts + 20, b" ", 16)
@@ -53,8 +59,8 @@ class Sheet:
         self.envelope_time = np.zeros(len(lines), np.int64)
         self.envelope_time[which] = times
         self.is_readable[which] &= is_whole
-        if is_whole.all():
-            return
-        for lane_number in (STDOUT, STDERR):  # after a partial line comes its rest, whatever that looks like
-            in_lane = np.flatnonzero(self.lane == lane_number)
-            self.is_readable[in_lane[1:][~self.is_readable[in_lane[:-1]]]] = False
+        self._is_stray = (self.lane == BARE) & ((firsts <= ord("9")) | (firsts > 127))
+        is_doubtful = ~self.is_readable | self._is_stray
+        for in_lane in map(self.in_lane, (STDOUT, STDERR) if is_doubtful.any() else ()):
+            # After a partial line comes its rest, whatever that looks like.
+            self.is_readable[in_lane[1:][is_doubtful[in_lane[:-1]]]] = False

@@ -1,7 +1,7 @@
 """The scan of etcd's zap JSON."""
 
 import re
-from itertools import repeat
+from functools import partial
 
 import numpy as np
 
@@ -9,20 +9,19 @@ from cplx.formats.keys import range_key
 from cplx.formats.record import host_of
 from cplx.formats.records import etcd, zap
 from cplx.formats.rows import Array, Request, Tables
-from cplx.formats.scan.lines import Memo
+from cplx.formats.scan.lines import Lines
 from cplx.formats.scan.members import ABSENT, Members
+from cplx.formats.scan.memo import SpanMemo
 from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import durations, iso_times
 from cplx.model import Level, Role
 
 _TEXT = rb"([ !#-\[\]-~]*)"  # printable, with nothing to unescape
 _SITE = re.compile(rb'(?:,"logger":"%s")?,"caller":"%s","msg":"%s' % (_TEXT, _TEXT, _TEXT))
-_REQUEST = re.compile(
-    rb'(?:header:<ID:\d+ (?:username:\\"%s\\" )?(?:auth_revision:\d+ )?> )?'
-    rb'(?:((?:txn:<)?compare:<target:MOD |)key:\\"%s\\" (?:range_end:\\"%s\\"|(?! *range_end))'
-    rb'|(lease_grant|lease_revoke|compaction):<[^"\\]*"|")' % (_TEXT, _TEXT, _TEXT)
-)
-_RANGE = re.compile(rb"\{range_begin:([ !#-:<-\[\]-~]*); range_end:([ !#-:<-\[\]-~]*);")
+_ASKER = re.compile(rb'(?: (?:username:\\"%s\\" )?(?:auth_revision:\d+ )?> )?(\w+)' % _TEXT)
+_KEY = re.compile(rb'%s(?:\\" range_end:\\"%s)?' % (_TEXT, _TEXT))
+_RANGE = re.compile(rb"([ !#-:<-\[\]-~]*)(?:; range_end:([ !#-:<-\[\]-~]*))?")
+_LONGEST_KEY = 192
 _CALL = re.compile(rb',"remote":"%s","response type":"%s"$' % (_TEXT, _TEXT))
 _KEYLESS_DETAILS = (b"{read_only:", b"{readStateIndex:")
 _LEVELS = {b'info",': Level.INFO, b'warn",': Level.WARN, b'error",': Level.ERROR, b'debug",': Level.DEBUG}
@@ -32,10 +31,12 @@ _UNSURE, _SURE = 0, 1
 class ZapScan:
     def __init__(self, tables: Tables, origin_code: OriginCode) -> None:
         self._tables, self._origin_code = tables, origin_code
-        self._sites = Memo(self._read_site, 3)
-        self._operations = Memo(self._read_operation, 3)
-        self._askers = Memo(self._read_asker, 1)
-        self._calls = Memo(self._read_call, 2)
+        self._sites = SpanMemo(self._read_site, 3)
+        self._operations = SpanMemo(self._read_operation, 3)
+        self._askers = SpanMemo(self._read_asker, 3)
+        self._calls = SpanMemo(self._read_call, 2)
+        self._keys = SpanMemo(partial(self._read_key, _KEY), 1, bits=15)
+        self._ranges = SpanMemo(partial(self._read_key, _RANGE), 1, bits=15)
 
     def scan(self, sheet: Sheet, members: Members, which: Array) -> None:
         lines, rows = sheet.lines, sheet.rows
@@ -51,13 +52,14 @@ class ZapScan:
             sure & members.is_single[which] & (lines.bytes[sheet.ends[which] - 1] == ord("}"))
         )
         is_time, rows.clock[which] = iso_times(lines, stamp + 7, site - 1)
+        sheet.begins[which] &= is_time  # else it takes its time from the record before
         message = first + 2 + lines.has(site, b',"logger')
         is_string, text_starts, text_ends = members.string(b"msg", message, which)
         is_trace = lines.has(text_starts, b"trace[")
         site_ends = np.where(is_trace, text_starts, np.minimum(text_ends, text_starts + etcd.OPENING))
-        is_site, rows.origin[which], roles = self._sites.columns(lines.spans(site, site_ends), len(which))
+        is_site, rows.origin[which], roles = self._sites.columns(lines, site, site_ends)
         rows.role[which] = roles
-        sure = sheet.begins[which] & is_time & is_string & (is_site == _SURE)
+        sure = sheet.begins[which] & is_string & (is_site == _SURE)
         sheet.is_known[which] = sure
         is_stats = roles == Role.ETCD_STATS
         self._durations(sheet, members, which[sure & ~is_trace & ~is_stats], b"took")
@@ -83,39 +85,54 @@ class ZapScan:
         sheet.is_known[which] &= is_string
         sheet.rows.duration[which] = durations(sheet.lines, starts, ends)
 
-    def _requests(self, sheet: Sheet, members: Members, which: Array, name: bytes) -> list[tuple[bytes, ...]]:
-        """Fills in the keys, and returns what else each request says."""
-        is_string, starts, _ = members.string(name, members.named(name, which), which)
-        matches = list(map(_REQUEST.match, repeat(sheet.lines.data), starts.tolist()))
-        sheet.is_known[which] &= is_string & np.fromiter(map(bool, matches), bool, len(which))
-        parts = [match.groups(b"") if match else (b"",) * 5 for match in matches]
-        sheet.rows.key[which] = self._key_codes([part[2:4] for part in parts])
-        return parts
+    def _requests(self, sheet: Sheet, members: Members, which: Array, name: bytes) -> tuple[Array, Array]:
+        """Fills in the keys. Returns the code of each one's verb and user, and whether it names a user."""
+        lines = sheet.lines
+        sure, starts, _ = members.string(name, members.named(name, which), which)
+        askers, operations = starts.copy(), starts.copy()
+        headed = np.flatnonzero(lines.has(starts, b"header:<ID:"))
+        askers[headed] = lines.find(starts[headed], b" ", 48)
+        operations[headed] = lines.find(starts[headed], b">", 160) + 2
+        is_asker, requests, names_user = self._askers.columns(lines, askers, lines.find(operations, b":", 24))
+        quotes = lines.find(operations, b'"', 64)
+        has_key = lines.has(quotes - 5, b'key:\\"')
+        is_keyless = (quotes > operations) & (lines.bytes[quotes - 1] != ord("\\"))
+        sheet.is_known[which] &= sure & (is_asker == _SURE) & (has_key | is_keyless)
+        starts = quotes[has_key] + 1
+        ends = _key_ends(lines, starts, b'"', b'" range_end:\\"')
+        self._set_keys(sheet, which[has_key], self._keys.columns(lines, starts, ends - 1)[0])
+        sheet.is_known[which[has_key]] &= lines.bytes[ends - 1] == ord("\\")
+        return requests, names_user
 
-    def _key_codes(self, ranges: list[tuple[bytes, ...]]) -> list[int]:
-        keys = self._tables.keys
-        return [
-            keys[range_key(begin.decode(), end.decode()) if end else begin.decode()] for begin, end in ranges
-        ]
+    @staticmethod
+    def _set_keys(sheet: Sheet, which: Array, codes: Array) -> None:
+        sheet.rows.key[which] = codes
+        sheet.is_known[which] &= codes != 0
+
+    def _read_key(self, grammar: re.Pattern[bytes], span: bytes) -> tuple[int, ...]:
+        match = grammar.fullmatch(span)
+        return (self._tables.keys[range_key(match[1].decode(), (match[2] or b"").decode())] if match else 0,)
 
     def _applies(self, sheet: Sheet, members: Members, which: Array) -> None:
-        parts = self._requests(sheet, members, which, b"request")
-        sheet.is_known[which] &= np.fromiter((bool(part[2] or part[4]) for part in parts), bool, len(which))
-        askers = ((user, compare or other) for user, compare, _, _, other in parts)
-        sheet.rows.request[which] = self._askers.columns(askers, len(which))[0]
+        sheet.rows.request[which] = self._requests(sheet, members, which, b"request")[0]
 
-    def _read_asker(self, asker: tuple[bytes, bytes]) -> tuple[int, ...]:
-        user, operation = asker
-        verb = "txn" if b"compare" in operation else operation.decode() or "range"
-        return (self._tables.requests[Request(verb, user=user.decode() or None)],)
+    def _read_asker(self, span: bytes) -> tuple[int, ...]:
+        match = _ASKER.fullmatch(span)
+        if not match or match[2] == b"header":
+            return _UNSURE, 0, 0
+        user = (match[1] or b"").decode() or None
+        return (
+            _SURE,
+            self._tables.requests[Request(etcd.verb_of_request(match[2].decode()), user=user)],
+            bool(user),
+        )
 
     def _stats(self, sheet: Sheet, members: Members, which: Array) -> None:
-        parts = self._requests(sheet, members, which, b"request content")
+        names_user = self._requests(sheet, members, which, b"request content")[1]
         remote = members.named(b"remote", which)
-        calls = sheet.lines.spans(members.at[remote], members.at[remote + 2])
-        is_call, sheet.rows.request[which] = self._calls.columns(calls, len(which))
-        names_user = np.fromiter((bool(part[0]) for part in parts), bool, len(which))
-        sheet.is_known[which] &= (is_call == _SURE) & (remote != ABSENT) & ~names_user
+        calls = self._calls.columns(sheet.lines, members.at[remote], members.at[remote + 2])
+        is_call, sheet.rows.request[which] = calls
+        sheet.is_known[which] &= (is_call == _SURE) & (remote != ABSENT) & (names_user == 0)
         self._durations(sheet, members, which, b"time spent")
 
     def _read_call(self, span: bytes) -> tuple[int, ...]:
@@ -127,21 +144,16 @@ class ZapScan:
 
     def _traces(self, sheet: Sheet, members: Members, which: Array, starts: Array, ends: Array) -> None:
         lines, rows = sheet.lines, sheet.rows
-        id_ends = lines.find(starts + 6, b"]", 16)
-        id_text = lines.window(starts + 6, 16) - np.uint8(ord("0"))
-        is_id = ((id_text > 9).argmax(axis=1) == id_ends - starts - 6) & (id_ends > starts + 6)
-        is_operation, rows.role[which], rows.request[which] = self._operations.columns(
-            lines.spans(id_ends, ends), len(which)
-        )
+        id_ends = starts + 6 + (lines.window(starts + 6, 16) - np.uint8(ord("0")) > 9).argmax(axis=1)
+        is_id = id_ends > starts + 6
+        is_operation, rows.role[which], rows.request[which] = self._operations.columns(lines, id_ends, ends)
         is_string, details, _ = members.string(b"detail", members.named(b"detail", which), which)
-        is_range = lines.has(details, b"{range_b")
+        is_range = lines.has(details, b"{range_begin:")
         is_keyless = np.logical_or.reduce([lines.has(details, opening) for opening in _KEYLESS_DETAILS])
         sheet.is_known[which] &= is_id & (is_operation == _SURE) & is_string & (is_range | is_keyless)
-        matches = list(map(_RANGE.match, repeat(lines.data), details[is_range].tolist()))
-        sheet.is_known[which[is_range]] &= np.fromiter(map(bool, matches), bool, len(matches))
-        rows.key[which[is_range]] = self._key_codes(
-            [match.groups() if match else (b"", b"") for match in matches]
-        )
+        starts = details[is_range] + len(b"{range_begin:")
+        ends = _key_ends(lines, starts, b";", b"; range_end:")
+        self._set_keys(sheet, which[is_range], self._ranges.columns(lines, starts, ends)[0])
         self._durations(sheet, members, which, b"duration")
 
     def _read_operation(self, span: bytes) -> tuple[int, ...]:
@@ -149,3 +161,13 @@ class ZapScan:
             return _UNSURE, 0, 0
         role, verb = etcd.trace_meaning(span[2:].decode())
         return _SURE, role, self._tables.requests[Request(verb)]
+
+
+def _key_ends(lines: Lines, starts: Array, closing: bytes, range_end: bytes) -> Array:
+    """Where each key ends, or the end of its range if one follows; the start where that is out of reach."""
+    ends = lines.find(starts, closing, _LONGEST_KEY)
+    ranges = np.flatnonzero(lines.has(ends, range_end))
+    seconds = ends[ranges] + len(range_end)
+    found = lines.find(seconds, closing, _LONGEST_KEY)
+    ends[ranges] = np.where(lines.bytes[found] == closing[0], found, starts[ranges])
+    return ends
