@@ -1,0 +1,122 @@
+import csv
+import io
+import json
+import os
+import re
+import resource
+import subprocess
+
+import pytest
+
+from tests.support import COMMAND, DEMO, RECORDINGS, exported, run, zap
+
+LOGS = [DEMO / "etcd.log", DEMO / "kube-apiserver.log"]
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return exported(*LOGS)
+
+
+@pytest.fixture
+def log(tmp_path):
+    (tmp_path / "etcd.log").write_text(zap("hello"))
+    return tmp_path / "etcd.log"
+
+
+def test_jsonl_has_the_documented_fields_and_opens_again(tmp_path, everything):
+    documented = re.findall(
+        r"`(\w+)`",
+        " ".join(
+            re.findall(
+                r"^\| (`.*?) \|",
+                (DEMO.parent / "docs/output.md").read_text().split("## An event")[1].split("\n## ")[0],
+                re.M,
+            )
+        ),
+    )
+    assert list(everything[0]) == documented
+    run("export", *LOGS, "-o", tmp_path / "all.jsonl")
+    assert exported(tmp_path / "all.jsonl") == everything
+    for query in ("is:notable", "has:trace source:apiserver", "resource=leases"):
+        assert exported(tmp_path / "all.jsonl", "-q", query) == exported(*LOGS, "-q", query)
+
+
+def test_raw_is_the_inputs_own_lines_and_opens_again(tmp_path, everything):
+    run("export", *LOGS, "-o", tmp_path / "all.log")
+    assert sorted((tmp_path / "all.log").read_bytes().splitlines()) == sorted(
+        b"".join(map(type(DEMO).read_bytes, LOGS)).splitlines()
+    )
+
+    def gist(events):  # only its file tells whose a line without a caller is
+        return [
+            e | {"source": None, "line": None, "component": e["caller"] and e["component"]} for e in events
+        ]
+
+    assert gist(exported(tmp_path / "all.log")) == gist(everything)
+
+
+def test_csv_has_the_same_fields(everything):
+    rows = list(csv.DictReader(io.StringIO(run("export", *LOGS, "--format", "csv").stdout.decode())))
+    assert list(rows[0]) == list(everything[0])
+    assert [(row["time"], json.loads(row["fields"])) for row in rows] == [
+        (e["time"], e["fields"]) for e in everything
+    ]
+
+
+@pytest.mark.parametrize("name", ["text", "csv", "markdown"])
+def test_log_text_stays_text(log, name):
+    log.write_text(zap("=SUM(A1) \x1b]0;title\x07 \x9b2J \u202e ``` <img src=x> end"))
+    text = run("export", log, "--format", name).stdout.decode()
+    assert "end" in text and not re.search("[\x1b\x07\x9b\u202e]", text)
+    assert name != "csv" or ",'=SUM" in text
+    assert name != "markdown" or "<img" not in re.sub(r"(?ms)^(`{3,})text\n.*?^\1$", "", text)
+
+
+def test_the_note_has_what_a_ticket_needs():
+    note = run("export", RECORDINGS / "slow-disk", "-l", "warn", "--format", "markdown").stdout.decode()
+    for part in ("### slow-disk", "## Worst request latency", "█", "## Top keys", "-q 'level>=warn'"):
+        assert part in note
+
+
+def test_nothing_is_replaced_unasked_and_a_source_never(log):
+    out, link = log.with_name("out.log"), log.with_name("link.log")
+    out.write_text("mine")
+    link.symlink_to(log)
+    assert b"--force" in run("export", log, "-o", out, status=1).stderr and out.read_text() == "mine"
+    for source in (log, link):
+        assert b"one of the sources" in run("export", log, "-o", source, "--force", status=1).stderr
+    run("export", log, "-o", out, "--force")
+    assert out.read_text() == log.read_text() == zap("hello")
+
+
+def test_a_full_disk_leaves_the_old_file_and_no_litter(tmp_path):
+    out = tmp_path / "out.jsonl"
+    out.write_text("mine")
+    options = {
+        "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)),
+    }
+    assert b"out.jsonl" in run("export", *LOGS, "-o", out, "--force", status=1, **options).stderr
+    assert out.read_text() == "mine" and list(tmp_path.iterdir()) == [out]
+    assert b"No space left" in run("export", *LOGS, "-o", "/dev/full", status=1).stderr
+
+
+def test_an_unreadable_source_leaves_no_empty_export(tmp_path):
+    run("export", tmp_path / "gone.log", "-o", tmp_path / "out.log", status=1)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("own", "wanted"), [(0o600, 0o600), (0o640, 0o600), (0o644, 0o644)])
+def test_an_export_is_no_more_readable_than_its_source(log, own, wanted):
+    log.chmod(own)
+    run("export", log, "-o", log.with_name("out.csv"), umask=0o022)
+    assert log.with_name("out.csv").stat().st_mode & 0o777 == wanted
+
+
+def test_a_closed_pipe_is_silent():
+    done = subprocess.run(
+        ["bash", "-c", '"$@" | head -1; echo "${PIPESTATUS[0]}"', "-", *COMMAND, DEMO / "audit.log.gz"],
+        capture_output=True,
+    )
+    assert (done.stdout.split(b"\n")[1], done.stderr) == (b"141", b"")

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+
+from cplx.export.redact import Redactor
+from cplx.export.settings import FORMATS
+from tests.support import DEMO, exported, run, zap
+
+JWT = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJzeXN0ZW0ifQ.c2lnbmF0dXJl"
+PRIVATE = ["203.0.113.9", "2001:db8:85a3::7334", "worker-7.corp.example", "ada@corp.example", "deploy-bot", JWT, "hunter22", "c2VjcmV0"]  # fmt: skip
+AUDIT = json.dumps(
+    {
+        "kind": "Event", "apiVersion": "audit.k8s.io/v1", "level": "Request", "auditID": "1", "stage": "ResponseComplete",
+        "requestURI": "/api/v1/nodes/worker-7.corp.example", "verb": "update", "user": {"username": "deploy-bot"},
+        "sourceIPs": ["203.0.113.9"], "objectRef": {"resource": "nodes", "name": "worker-7.corp.example"},
+        "responseStatus": {"code": 500}, "requestObject": {"data": {"key": "c2VjcmV0"}}, "responseObject": {"a": {}},
+        "requestReceivedTimestamp": "2026-03-14T09:26:53.000000Z", "stageTimestamp": "2026-03-14T09:26:54.000000Z",
+    },
+    separators=(",", ":"),
+)  # fmt: skip
+TEXT = (
+    f"{AUDIT}\n"
+    + zap("dial [2001:db8:85a3::7334]:2379 and\n203.0.113.9:2379 failed", password="hunter22")
+    + f'E0314 09:26:55.000000       1 a.go:1] User "ada@corp.example" on worker-7.corp.example sent Bearer {JWT}\n'
+)
+
+
+def in_pieces(text):
+    pieces = (
+        (line[at : at + 50], at + 50 >= len(line))
+        for line in text.splitlines()
+        for at in range(0, len(line), 50)
+    )
+    return "".join(
+        f"2026-03-14T09:26:55Z stdout {'F' if is_last else 'P'} {piece}\n" for piece, is_last in pieces
+    )
+
+
+def in_docker(text):
+    return "".join(
+        json.dumps({"log": line, "stream": "stdout", "time": "2026-03-14T09:26:55Z"}) + "\n"
+        for line in text.splitlines(True)
+    )
+
+
+@pytest.mark.parametrize("wrap", [str, in_pieces, in_docker])
+@pytest.mark.parametrize("name", FORMATS)
+def test_nothing_private_is_left_in_any_format(name, wrap):
+    output = run("export", "-", "--redact", "--format", name, stdin=wrap(TEXT).encode()).stdout.decode()
+    assert "failed" in output and [secret for secret in PRIVATE if secret in output] == []
+
+
+@pytest.mark.parametrize("wrap", [str, in_pieces, in_docker])
+def test_stand_ins_are_stable_and_the_export_opens_again(wrap):
+    audit, etcd, klog = exported(
+        "-", stdin=run("export", "-", "--redact", "--format", "raw", stdin=wrap(TEXT).encode()).stdout
+    )
+    assert (audit["duration_ms"], audit["user"], audit["key"]) == (1000, "user-1", "/registry/minions/host-1")
+    assert f"{audit['ip']}:2379" in etcd["message"] and "on host-1 " in klog["message"]
+
+
+def test_the_story_of_a_recording_survives(tmp_path):
+    run("export", DEMO, "--redact", "-o", tmp_path / "safe.log")
+
+    def story(events):
+        return [
+            (e["time"], e["level"], e["duration_ms"], e["verb"], e["status"], bool(e["trace"]))
+            for e in events
+        ]
+
+    assert story(exported(tmp_path / "safe.log")) == story(exported(DEMO))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["127.0.0.1:2379 client:::1", "v1.29.4 at 09:26:54.305", "system:serviceaccount:a:b", "invalid bearer token", "key:/secrets/shop/credentials-4", "/registry/events/a/web-01.17f3a2b4c5d6e7f8"],
+)  # fmt: skip
+def test_what_names_nobody_stays(text):
+    assert Redactor().text(text) == text

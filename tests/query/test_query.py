@@ -1,0 +1,155 @@
+import json
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cplx.display import UTC, rfc3339
+from cplx.model import Level, UsageError
+from cplx.query import operators
+from cplx.query.filter import Filter
+from cplx.query.syntax import QueryError, all_of, parse, quote
+from cplx.query.times import as_typed, parse_time, resolve_time
+from cplx.store.patterns import pattern_of
+from cplx.store.reading import events
+from tests.support import DEMO, index_of, load, matching, zap
+
+
+@pytest.fixture(scope="module")
+def demo():
+    snapshot = load(DEMO)
+    return snapshot, matching(snapshot)
+
+
+def slow(event, ms):
+    return (event.duration_ms or 0) > ms
+
+
+def has(event, text):
+    return text in event.raw.lower()
+
+
+QUERIES = {
+    "level>=warn": lambda e: e.level >= Level.WARN,
+    "level=WARNING,error component:api": lambda e: e.level in (Level.WARN, Level.ERROR) and e.component == "kube-apiserver",
+    "component!=audit,etcd": lambda e: e.component not in ("audit", "etcd"),
+    "duration>1.5s -client:scheduler": lambda e: slow(e, 1500) and "scheduler" not in (e.client or ""),
+    "duration<=2": lambda e: e.duration_ms is not None and e.duration_ms <= 2,
+    "client!=kube-apiserver": lambda e: e.client not in (None, "kube-apiserver"),
+    "key~'leases/.*-manager$'": lambda e: "/leases/" in (e.key or "") and e.key.endswith("-manager"),
+    "resource=leases namespace=kube-system verb=update,txn": lambda e: (e.resource, e.namespace) == ("leases", "kube-system") and e.verb in ("update", "txn"),
+    "status>=500": lambda e: (e.status or 0) >= 500,
+    "user=config-sync ip:127.": lambda e: e.user == "config-sync",
+    "has:trace and not has:key": lambda e: e.trace and not e.key,
+    "trace=Update": lambda e: e.trace and e.trace.name == "Update",
+    "TXN call": lambda e: has(e, "txn") and has(e, "call"),
+    '"slow fdatasync" or level=error duration>4s': lambda e: has(e, "slow fdatasync") or (e.level is Level.ERROR and slow(e, 4000)),
+    "-(component=audit or level=info)": lambda e: e.component != "audit" and e.level is not Level.INFO,
+    "watch=true": lambda e: has(e, "watch=true"),
+    "--data-dir": lambda e: has(e, "--data-dir"),
+    "text~'Skipping API [a-c]'": lambda e: any(f"Skipping API {letter}" in e.raw for letter in "abc"),
+    '."response size">500': lambda e: e.fields.get("response size", 0) > 500,
+    ".took>1s": lambda e: "took" in e.fields and slow(e, 1000),
+    ".objectRef.subresource=status": lambda e: e.fields.get("objectRef", {}).get("subresource") == "status",
+    ".user.groups=workloads": lambda e: e.component == "audit" and "workloads" in e.fields["user"].get("groups", []),
+    "has:.err": lambda e: "err" in e.fields,
+    "message='slow fdatasync' caller:wal": lambda e: e.message == "slow fdatasync",
+    "source:scheduler line<3": lambda e: "scheduler" in e.source and e.line < 3,
+    "lines>3": lambda e: e.lines > 3,
+    "pattern:'Skipping API'": lambda e: e.message.startswith("Skipping API"),
+    "time>=10:05 time<2026-12-25T11:05:10+01:00": lambda e: "10:05:00" <= rfc3339(e.time)[11:19] < "10:05:10",
+    "is:notable level=info component=etcd -is:request": lambda e: e.component == "etcd" and any(text in e.message for text in ("starting an etcd server", "became leader", "new election", "elected leader")),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_a_query_selects_what_it_says(demo, query):
+    snapshot, everything = demo
+    wanted = [event for event in everything if QUERIES[query](event)]
+    assert 0 < len(wanted) < len(everything)
+    assert matching(snapshot, query) == wanted
+
+
+def test_each_events_pattern_selects_it(demo):
+    snapshot, _ = demo
+    for row in snapshot.order[::97]:
+        (event,) = events(snapshot, [row])
+        assert Filter(f"pattern={quote(pattern_of(event))}").mask(snapshot)[row]
+
+
+@pytest.mark.parametrize(
+    ("query", "column"),
+    [("a (webhook", 2), ("a)", 1), ("duration>soon", 9), ("key~'('", 4), ("level>=loud", 7), ('a "b', 2), ("a or", 4), ("key=", 4), ("is:slow", 3), ("has:nothing", 4), ("@later=1", 0), ("key>a", 4), ("time>noon", 5), ("(" * 99, 51)],
+)  # fmt: skip
+def test_an_error_points_at_its_column(query, column):
+    with pytest.raises(QueryError) as raised:
+        Filter(query)
+    assert raised.value.column == column and str(raised.value).endswith("\n  " + " " * column + "^")
+
+
+@pytest.mark.parametrize("phrase", ['key:"/a"', r"key:\"/a\"", "<nil> & µ", "É"])
+def test_text_matches_as_written_or_unescaped(phrase):
+    line = zap('key:"/a" <nil> & µ é')
+    wrapped = json.dumps({"log": line, "stream": "stderr"}).replace("<", "\\u003c")
+    for text in (line, wrapped):
+        assert len(matching(index_of(text, zap("other")).snapshot(), quote(phrase, always=True))) == 1
+
+
+def test_text_matches_across_split_lines_and_colours():
+    prefix = "2026-03-14T09:26:54Z stderr"
+    assert (
+        len(
+            matching(
+                index_of(f"{prefix} P nee\n{prefix} F dle\n", "ne\x1b[1med\x1b[mle\n", "other\n").snapshot(),
+                "needle",
+            )
+        )
+        == 2
+    )
+
+
+def test_hints():
+    assert "did you mean level" in Filter("levl:warn").hints(found_nothing=False)[0]
+    assert Filter("not found").hints(found_nothing=True)[0].endswith('"not found"')
+    assert Filter("watch=true").hints(found_nothing=True) == []
+
+
+def test_a_runaway_regular_expression_is_stopped(monkeypatch):
+    monkeypatch.setattr(operators, "REGEX_SECONDS", 0.05)
+    with pytest.raises(UsageError, match="took over"):
+        matching(index_of(zap("a" * 5000 + "!")).snapshot(), "message~'(a|aa)+$'")
+
+
+def test_repeated_queries_must_all_hold():
+    assert all_of("a or b", "", "c") == "(a or b) c"
+
+
+def test_a_time_of_day_is_its_latest_occurrence_in_the_logs():
+    earlier = (zap("a", "05:00:00") + zap("b", "05:10:00")).replace("03-14", "03-01")
+    snapshot = index_of(earlier, zap("c", "03:00:00"), zap("d", "03:30:00")).snapshot()
+    assert rfc3339(resolve_time("05:02", UTC, snapshot)).startswith("2026-03-01T05:02")
+    assert rfc3339(resolve_time("04:10", ZoneInfo("Europe/Berlin"), snapshot)).startswith("2026-03-14T03:10")
+
+
+@given(
+    st.integers(0, 4 * 10**15), st.sampled_from([UTC, ZoneInfo("Europe/Berlin"), ZoneInfo("Asia/Kolkata")])
+)
+def test_a_time_written_into_a_query_reads_back_in_any_zone(micros, zone):
+    assert parse_time(as_typed(micros, zone), ZoneInfo("Asia/Tokyo")) == micros
+
+
+@given(st.text(min_size=1), st.sampled_from(["key=", "key:", "key!="]))
+def test_a_quoted_value_reads_back(value, opening):
+    assert parse(opening + quote(value)).operands[0].values == (value,)
+
+
+PIECES = ["key", "level", "duration", "time", "has", "is", "text", "fields", ".a", *":=~<>()-,\"'\\ ", "!=", " or ", "not ", "warn", "1s", "05:02", "é"]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join))
+def test_any_query_runs_or_is_refused_in_words(query):
+    try:
+        assert len(matching(index_of(zap("warn", took="1s")).snapshot(), query)) <= 1
+    except QueryError as error:
+        assert 0 <= error.column <= len(query)

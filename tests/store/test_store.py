@@ -1,0 +1,114 @@
+"""The four things that everything else stands on."""
+
+import numpy as np
+
+from cplx.load.bound import MemoryBound
+from cplx.load.index import Index
+from cplx.query.filter import Filter
+from cplx.sources.base import Chunk
+from cplx.sources.blocks import LogFile, MemoryBlock, Stream
+from cplx.store.reading import OVERWRITTEN, event, events, records
+from cplx.store.text import contents_of
+from tests.support import index_of, load, matching, zap
+
+HEAD = 'I0314 09:26:54.305100       1 trace.go:236] Trace[7]: "Get" url:/api/v1/nodes/n1 (14-Mar-2026 09:26:53.400) (total time: 905ms):\n'
+END = "Trace[7]: [905ms] [905ms] END\n"
+
+
+def feed(index, file, text):
+    block = MemoryBlock(file, text.encode(), streamed=True)
+    index.add(Chunk(block, text.encode()))
+    index.settle([file.stream], patiently=False)
+    return block
+
+
+def new_file(name):
+    return LogFile(name, Stream(name, modified=1_780_000_000))
+
+
+def messages(snapshot, rows):
+    return [one.message for one in events(snapshot, rows)]
+
+
+def test_late_lines_change_no_id_and_no_open_view():
+    index, file, chosen = Index(), new_file("a.log"), Filter("-skipped")
+    feed(index, file, zap("second", "09:00:02") + zap("skipped", "09:00:03") + zap("fourth", "09:00:04"))
+    before = chosen.view(index.snapshot())
+    feed(index, file, zap("first", "09:00:01") + zap("filler", "09:00:05") * 3000)  # makes the columns move
+    after = chosen.view(index.snapshot())
+    assert (
+        messages(before.snapshot, before.rows)
+        == messages(after.snapshot, before.rows)
+        == ["second", "fourth"]
+    )
+    assert messages(after.snapshot, after.rows[:3]) == ["first", "second", "fourth"]
+
+
+def test_the_order_grows_as_a_fresh_sort_would_have_it():
+    index, files, rng = Index(), [new_file("b.log"), new_file("a.log")], np.random.default_rng(1)
+    for step in range(30):
+        clocks = np.clip(step + rng.integers(-5, 3, 4), 0, 59)
+        feed(index, files[step % 2], "".join(zap("x", f"09:00:{second:02}") for second in clocks))
+        snapshot = index.snapshot()
+        found = [(one.time, one.source, one.line) for one in events(snapshot, snapshot.order)]
+        assert found == sorted(found) and len(found) == 4 * (step + 1)
+
+
+def test_a_record_keeps_its_own_lines_around_a_strangers():
+    snapshot = index_of(HEAD, zap("stranger"), END).snapshot()
+    assert records(snapshot, snapshot.order) == [
+        (HEAD + END).strip().encode(),
+        zap("stranger").strip().encode(),
+    ]
+    assert [one.line for one in matching(snapshot, "stranger")] == [2]
+    assert [(one.line, one.lines) for one in matching(snapshot, '"] END"')] == [(1, 2)]
+
+
+def test_a_record_spans_rotated_files():
+    index, stream = Index(), Stream("0.log")
+    for name, text in (("0.log.1", zap("older") + HEAD.strip()), ("0.log", END + zap("newer", "09:27:00"))):
+        index.add(Chunk(MemoryBlock(LogFile(name, stream), text.encode()), text.encode()))
+    found = [(one.source, one.line, one.lines) for one in matching(index.snapshot())]
+    assert found == [("0.log.1", 2, 2), ("0.log.1", 1, 1), ("0.log", 2, 1)]
+
+
+def test_a_guess_is_revised_without_touching_an_older_snapshot():
+    index, file = Index(), new_file("x.txt")
+    feed(index, file, "I0314 09:00:00.000000       1 server.go:1] hello\n")
+    before = index.snapshot()
+    feed(index, file, HEAD.replace("2026", "2019") + END)
+    after = index.snapshot()
+    assert after.epoch != before.epoch
+    assert (event(before, 0).component, event(after, 0).component) == ("x", "kube-apiserver")
+    assert [str(np.datetime64(event(one, 0).time, "us"))[:4] for one in (before, after)] == ["2026", "2019"]
+
+
+def test_an_overwritten_file_shows_no_other_records_text(tmp_path):
+    path = tmp_path / "etcd.log"
+    path.write_text(zap("mine", level="warn"))
+    snapshot = load(path)
+    path.write_text(zap("evil", level="warn"))
+    contents_of.cache_clear()
+    assert (event(snapshot, 0).message, event(snapshot, 0).level.label) == (OVERWRITTEN, "warn")
+    assert matching(snapshot, "evil") == []
+
+
+def test_a_deleted_file_stays_readable(tmp_path):
+    path = tmp_path / "etcd.log"
+    path.write_text(zap("mine"))
+    snapshot = load(path)
+    path.unlink()
+    assert event(snapshot, 0).message == "mine"
+
+
+def test_the_memory_bound_drops_the_oldest_and_ids_still_hold():
+    index, file = Index(), new_file("-")
+    bound, dropped = MemoryBound(index, 5000), 0
+    for number in range(40):
+        bound.charge(feed(index, file, zap(str(number), f"09:00:{number:02}")), 1)
+        dropped += bound.enforce()
+    snapshot = index.snapshot()
+    assert 0 < dropped < 40
+    assert messages(snapshot, snapshot.order) == [str(number) for number in range(dropped, 40)]
+    assert snapshot.ids.of(snapshot.order).tolist() == list(range(dropped, 40))
+    assert messages(snapshot, snapshot.ids.rows(np.array([0, 39]))) == ["39"]

@@ -1,0 +1,67 @@
+"""What many tests need: the data's folders, loading, and the real command."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from cplx.load.index import Index
+from cplx.load.loader import Loader, Options
+from cplx.query.filter import Filter
+from cplx.sources.base import Chunk
+from cplx.sources.blocks import LogFile, MemoryBlock, Stream
+from cplx.store.reading import events
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests" / "data"
+RECORDINGS = DATA / "recordings"
+DEMO = ROOT / "sample_logs"
+COMMAND = [sys.executable, "-m", "cplx"]
+
+
+def load(*sources, **options):
+    loader = Loader([str(source) for source in sources], Options(**options))
+    try:
+        return loader.load().snapshot
+    finally:
+        loader.close()
+
+
+def index_of(*blocks, name="input.log", **options):
+    """An index that was handed exactly these blocks of one file."""
+    index, stream = Index(**options), Stream(name, modified=1_780_000_000)
+    file = LogFile(name, stream)
+    for block in filter(None, blocks):
+        data = block.encode() if isinstance(block, str) else block
+        index.add(Chunk(MemoryBlock(file, data), data))
+    index.settle([stream], patiently=False)
+    return index
+
+
+def parse(*blocks, **options):
+    return matching(index_of(*blocks, **options).snapshot())
+
+
+def matching(snapshot, query=""):
+    return list(events(snapshot, Filter(query).view(snapshot).rows))
+
+
+def zap(message, clock="09:26:54.5", level="info", caller="etcdserver/server.go:1", **fields):
+    record = {"level": level, "ts": f"2026-03-14T{clock}Z", "caller": caller, "msg": message, **fields}
+    return json.dumps(record, separators=(",", ":"), ensure_ascii=False) + "\n"
+
+
+def run(*arguments, status=0, stdin=b"", **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, **options
+    )
+    assert b"internal error" not in done.stderr and b"Traceback" not in done.stderr, done.stderr.decode()
+    assert done.returncode == status, done.stderr.decode(errors="replace")
+    return done
+
+
+def exported(*arguments, **options):
+    return [
+        json.loads(line)
+        for line in run("export", "--format", "jsonl", *arguments, **options).stdout.splitlines()
+    ]
