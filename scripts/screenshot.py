@@ -32,9 +32,9 @@ def palette(background: str, foreground: str, colours: str) -> TerminalTheme:
 DARK = palette("1b1d23", "d7dae0", "1b1d23 e06c75 98c379 e5c07b 61afef c678dd 56b6c2 d7dae0")
 LIGHT = palette("ffffff", "1f2328", "1f2328 cc0000 2e7d06 a88400 3465a4 75507b 06989a d3d7cf")
 # Rich's own template loads a font from the web.
-TEMPLATE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">
+TEMPLATE = """<svg xmlns="http://www.w3.org/2000/svg" xml:space="preserve" viewBox="0 0 {width} {height}">
 <style>
-.{unique_id}-matrix {{ font-family: "DejaVu Sans Mono", Menlo, Consolas, monospace; font-size: {char_height}px; }}
+.{unique_id}-matrix {{ font-family: "DejaVu Sans Mono", Menlo, monospace; font-size: {char_height}px; }}
 .{unique_id}-title {{ font: bold 18px sans-serif; }}
 {styles}
 </style>

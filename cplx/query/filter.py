@@ -37,7 +37,8 @@ class Filter:
         known = self._known[: len(snapshot)] if is_valid else self._known[:0]
         mask = np.concatenate((known, np.zeros(len(snapshot) - len(known), bool)))
         parts = list(slices(len(snapshot), _ROWS_PER_STEP[self._predicate.cost], len(known)))
-        for done, part in enumerate(reversed(parts)):
+        parts.sort(key=lambda part: snapshot.time[part.stop - 1], reverse=True)
+        for done, part in enumerate(parts):
             if done:
                 yield done / len(parts), mask
             mask[part] = self.matches(snapshot, np.arange(part.start, part.stop))
@@ -63,7 +64,7 @@ class Filter:
             elif (
                 isinstance(node, Comparison)
                 and node.operator == ":"
-                and node.field not in ("is", "has", "level")
+                and node.field not in ("is", "has", "level", "component", "node", "source")
             ):
                 found += node.values
         return [phrase for phrase in found if phrase]

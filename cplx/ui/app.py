@@ -12,6 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from cplx.ui import theme
+from cplx.ui.driver import QuietDriver
 from cplx.ui.explorer import Explorer
 from cplx.ui.lines import Line
 
@@ -54,7 +55,7 @@ class ExplorerApp(App[None], inherit_bindings=False):
     TITLE = "cplx"
 
     def __init__(self, explorer: Explorer) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(driver_class=QuietDriver, ansi_color=True)
         self.animation_level = "none"
         self.explorer = explorer
         self.signal: int | None = None
@@ -82,7 +83,11 @@ class ExplorerApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Keys go straight to the explorer, in order: none can be lost to a change of focus."""
-        if isinstance(event, events.Key):
+        if isinstance(event, events.Key) and event.key == "ctrl+c":
+            self._exit_by_signal(signal.SIGINT)
+        elif isinstance(event, events.Key) and event.key == "ctrl+z":
+            self.action_suspend_process()
+        elif isinstance(event, events.Key):
             for key in _keys_of(event):
                 self.explorer.press(key)
         elif isinstance(event, events.Paste):

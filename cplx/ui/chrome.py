@@ -30,12 +30,14 @@ def _states(session: Session) -> list[Line]:
         share = f" {update.progress:.0%}" if update and update.progress else ""
         states.append(span(f" {'stopped at' if session.is_paused else 'loading'}{share} ", theme.BADGE))
     elif session.loader.is_following:
-        states.append(span(" following " if session.cursor.end == "last" else " reading on ", theme.BADGE))
+        states.append(
+            span(" following " if session.cursor.end == "last" else " following, held ", theme.BADGE)
+        )
     if listing and listing.share < 1:
         states.append(span(f" searching {listing.share:.0%} ", theme.BADGE))
     if any(session.notices.values()):
         states.append(span(display.count(sum(session.notices.values()), "failure") + " (S)", theme.ERROR))
-    if session.diagnosis and (incidents := session.diagnosis.report.incidents):
+    if incidents := session.diagnostician.incidents:
         states.append(span(display.count(len(incidents), "incident") + " (i)", theme.INCIDENT))
     if session.marks:
         states.append(span(f"{len(session.marks):,} marked", theme.WARNING))

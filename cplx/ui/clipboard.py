@@ -37,7 +37,7 @@ def copy(session: Session, read: Callable[[], str], what: str) -> None:
     def finish(result: tuple[bytes, bool]) -> None:
         data, is_in_tmux = result
         if is_in_tmux:
-            session.tell(f"copied {what} to the tmux buffer and the clipboard")
+            session.tell(f"copied {what} to tmux, which passes it on to the clipboard if it can")
         else:
             session.send(f"\x1b]52;c;{base64.b64encode(data).decode()}\a")
             session.tell(f"sent {what} to the clipboard; if your terminal ignores that, w writes a file")

@@ -128,7 +128,10 @@ class _Writer:
             line = [
                 span(f" {mark:<2} ", theme.KEY),
                 span(padded(label, label_width) + " ", style),
-                span(track, theme.ERROR if bar is slowest else theme.component_style(bar.component)),
+                span(
+                    track.replace(UNICODE.solid, theme.BAR),
+                    theme.ERROR if bar is slowest else theme.component_style(bar.component),
+                ),
                 span(figures, style),
             ]
             self._add(line, self._links.get(bar.row, Target()))

@@ -3,7 +3,8 @@
 import time
 from collections import deque
 
-from cplx.ui import chrome
+from cplx.model import CplxError
+from cplx.ui import chrome, theme
 from cplx.ui.launch import Launch
 from cplx.ui.lines import Line, fit, rule, sized
 from cplx.ui.panels.base import Panel
@@ -36,9 +37,7 @@ class Explorer:
 
     def press(self, key: str) -> None:
         """A character, or Textual's name of a key."""
-        if key == "ctrl+c":
-            self.has_quit = True
-        elif key in ("escape", "q") and time.monotonic() > self._waiting_since + _STUCK_SECONDS:
+        if key in ("escape", "q") and time.monotonic() > self._waiting_since + _STUCK_SECONDS:
             self._typed.clear()
         if not self._typed:
             self._waiting_since = time.monotonic()
@@ -52,18 +51,32 @@ class Explorer:
         """Takes in finished work, and then the keys that waited for it."""
         self.session.mailbox.deliver()
         while self._typed and not self.has_quit and not self.stack[-1].must_wait(self._typed[0]):
-            key, top = self._typed.popleft(), self.stack[-1]
             self._waiting_since, self.session.messages = time.monotonic(), []
-            if key == "q" and not top.editor:
-                self.has_quit = True
-            elif not top.press(key) and key == "?":
-                from cplx.ui.panels.help import Help
+            try:
+                self._act(self._typed.popleft())
+            except CplxError as error:  # as when a term cannot be joined to an odd query
+                self.session.tell(str(error).partition("\n")[0], theme.ERROR)
 
-                top.open(Help)
+    def _act(self, key: str) -> None:
+        top = self.stack[-1]
+        if key == "q" and not top.editor:
+            self.has_quit = True
+        elif not top.press(key) and key == "?":
+            from cplx.ui.panels.help import Help
 
-    def close(self) -> None:
+            top.open(Help)
+
+    def close(self) -> list[str]:
+        """Returns what the user should still learn."""
+        session = self.session
+        session.messages = []
         for panel in self.stack[:0:-1]:
             panel.close()
+        is_empty = session.has_found_nothing and not session.loader.has_failed
+        unsaid = (
+            ["the sources hold no events"] if is_empty else [message.text for message in session.messages]
+        )
+        return [*session.notices, *unsaid]
 
     def draw(self, width: int, height: int) -> list[Line]:
         session, top = self.session, self.stack[-1]

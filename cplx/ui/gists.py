@@ -35,7 +35,7 @@ def gist_of(event: Event, sought: re.Pattern[str] | None) -> Gist:
 
 
 def _excerpt(event: Event, sought: re.Pattern[str]) -> tuple[str, str] | None:
-    found = sought.search(event.message) or sought.search(event.raw) or sought.search(unescape(event.raw))
+    found = sought.search(event.raw) or sought.search(event.message) or sought.search(unescape(event.raw))
     if not found:
         return None
     text, at = found.string, found.start()

@@ -38,9 +38,6 @@ def run(launch: Launch) -> Outcome:
     try:
         app.run(mouse=False)
     finally:
-        explorer.close()
-    messages = list(session.notices)
-    if session.has_found_nothing and not launch.loader.has_failed:
-        messages.append("the sources hold no events")
+        messages = explorer.close()
     has_shown_events = bool(session.listing and len(session.listing.snapshot))
     return Outcome(session.query, has_shown_events, messages, app.signal, app.crash)

@@ -87,16 +87,22 @@ def highlighted(text: str, style: Style, sought: re.Pattern[str] | None) -> Line
 def wrapped(text: str, width: int) -> list[str]:
     """Breaks at a space where one is near, and copes with megabytes."""
     text, width = safe(text), max(2, width)
-    if not text.isascii() and cell_len(text) != len(text):
-        return chop_cells(text, width) or [""]
     if len(text) > _LONGEST_WRAPPED_BY_WORD:
-        return [text[at : at + width] for at in range(0, len(text), width)]
+        return [
+            piece for at in range(0, len(text), width) for piece in _chopped(text[at : at + width], width)
+        ]
+    if cell_len(text) != len(text):
+        return _chopped(text, width)
     pieces = []
     while len(text) > width:
         space = text.rfind(" ", width // 2, width + 1)
         pieces.append(text[: space if space > 0 else width])
         text = text[space + 1 if space > 0 else width :]
     return [*pieces, text]
+
+
+def _chopped(text: str, width: int) -> list[str]:
+    return [text] if text.isascii() or cell_len(text) <= width else chop_cells(text, width)
 
 
 def paragraph(text: str, width: int, style: Style = theme.PLAIN, lead: Sequence[Segment] = ()) -> list[Line]:

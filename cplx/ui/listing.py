@@ -15,7 +15,7 @@ from cplx.query.filter import Filter
 from cplx.store.snapshot import Snapshot, View
 from cplx.ui.jobs import Job
 
-FIRST_HITS_SECONDS = 0.08
+FIRST_HITS_SECONDS = 0.07
 MORE_HITS_SECONDS = 0.25
 
 
@@ -78,7 +78,7 @@ def listings(question: Question, chosen: Filter, snapshot: Snapshot, *, in_parts
             yield _listing(question, chosen, snapshot, mask, share)
         elif in_parts and time.monotonic() > due:
             yield _listing(question, chosen, snapshot, mask.copy(), share)
-            due = time.monotonic() + MORE_HITS_SECONDS
+            due = time.monotonic() + (MORE_HITS_SECONDS if mask.any() else FIRST_HITS_SECONDS)
         else:
             yield None
 

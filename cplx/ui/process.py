@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ _M_ARENA_MAX = -8
 def starting_up() -> Iterator[None]:
     """Imports make many objects and no garbage: looking for some costs 30 ms, then and at later keys."""
     _call_glibc("mallopt", _M_ARENA_MAX, 1)  # a thread's own arena could not be trimmed
+    os.environ.setdefault("ESCDELAY", "30")  # milliseconds until Textual takes a lone Esc for the key
     gc.disable()
     try:
         yield

@@ -2,24 +2,20 @@
 
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.style import Style
 
-from cplx import display
 from cplx.load.loader import Update
 from cplx.model import CplxError
 from cplx.query.filter import Filter
-from cplx.store.snapshot import Snapshot, View
 from cplx.ui import theme
 from cplx.ui.cursor import Cursor
+from cplx.ui.diagnosis import Diagnostician
 from cplx.ui.feed import Feed
 from cplx.ui.jobs import Lane, Mailbox
 from cplx.ui.launch import Launch
 from cplx.ui.listing import Listing, Question, listings
-
-if TYPE_CHECKING:
-    from cplx.analysis.explain import Report
 
 _MOST_NOTICES = 200
 
@@ -27,11 +23,6 @@ _MOST_NOTICES = 200
 class Message(NamedTuple):
     text: str
     style: Style
-
-
-class Diagnosis(NamedTuple):
-    snapshot: Snapshot
-    report: "Report"
 
 
 class Session:
@@ -47,16 +38,15 @@ class Session:
         self.history: list[str] = []
         self.messages: list[Message] = []  # until the next key
         self.notices: dict[str, bool] = {}  # the loader's, and whether each is a failure
-        self.diagnosis: Diagnosis | None = None
         self.is_paused = False
-        self.is_loaded = False  # what existed at the start has been read
         self._filter = Filter(self.question.query, self.zone)
         self._undo: list[Question] = []
         self._redo: list[Question] = []
         self._told_guesses: set[str] = set()
         self._is_dated = False
         self._lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
-        self._searching, self._explaining = self.lane(self._give_up), self.lane()
+        self._searching = self.lane(self._give_up)
+        self.diagnostician = Diagnostician(self.lane(), lambda news: self.tell(news, theme.INCIDENT))
         self.feed = Feed(self.loader, self.mailbox, self._receive)
 
     def lane(self, on_failure: Callable[[CplxError], None] | None = None) -> Lane:
@@ -99,10 +89,15 @@ class Session:
         return is_read and not self.is_searching and (self.loader.is_following or not self._searching.is_busy)
 
     @property
+    def edition(self) -> int:
+        """Changes when loading ends and now and then while following, but not for each new event."""
+        return self.diagnostician.rounds
+
+    @property
     def version(self) -> object:
-        """Changes when figures about the list are worth working out again: not for each followed event."""
+        """Changes when figures about the list are worth working out again."""
         listing = self.listing
-        return listing and (listing.question.query, listing.share == 1, self.is_loaded)
+        return listing and (listing.question.query, listing.share == 1, self.edition)
 
     @property
     def is_working(self) -> bool:
@@ -187,29 +182,16 @@ class Session:
         self.is_paused = is_on
         self.loader.pause(is_on)
 
-    def diagnose(self) -> None:
-        """Of everything loaded: a filter would hide the evidence."""
-        if not self.listing or self._explaining.is_busy:
-            return
-        snapshot = self.listing.snapshot
-        if not self.diagnosis or self.diagnosis.snapshot is not snapshot:
-            self._explaining.call(lambda: _diagnosis(snapshot), self._announce)
-
-    def _announce(self, diagnosis: Diagnosis) -> None:
-        known, self.diagnosis = self.diagnosis, diagnosis
-        incidents = diagnosis.report.incidents
-        if len(incidents) > (len(known.report.incidents) if known else 0):
-            causes = ", ".join(dict.fromkeys(incident.cause for incident in incidents))
-            self.tell(f"i shows {display.count(len(incidents), 'incident')}: {causes}", theme.INCIDENT)
-
     def _receive(self, update: Update) -> None:
         self.update = update
         for notice in update.notices:
-            if len(self.notices) < _MOST_NOTICES:
+            if notice.failure or len(self.notices) < _MOST_NOTICES:
                 self.notices[notice.text] = notice.failure
             self.tell(notice.text, theme.ERROR if notice.failure else theme.PLAIN)
         if not update.is_loading:
             self._tell_guesses(update)
+            if self.is_paused:  # it came too late
+                self.pause(False)
         if not (self._is_dated or update.is_loading or update.is_open):
             self._is_dated = True
             if self.query == self.launch.first_query(None):
@@ -239,10 +221,8 @@ class Session:
         if not self.listing or self.listing.snapshot is not self.update.snapshot:
             self._search()
         elif not self.update.is_loading and len(self.update.snapshot):
-            is_still = not (self.update.is_open or self.loader.is_following)
-            if is_still or not self.is_loaded:
-                self.diagnose()
-            self.is_loaded = True
+            is_growing = self.update.is_open or self.loader.is_following
+            self.diagnostician.examine(self.update.snapshot, is_growing=is_growing)
 
     def _show(self, listing: Listing) -> None:
         self.listing = listing
@@ -253,9 +233,3 @@ class Session:
         self.tell(str(error), theme.ERROR)
         if self.query:
             self.preview(self.listing.question if self.listing and self.is_stale else Question(""))
-
-
-def _diagnosis(snapshot: Snapshot) -> Diagnosis:
-    from cplx.analysis.explain import explain  # not needed for the first rows
-
-    return Diagnosis(snapshot, explain(View(snapshot, snapshot.order)))

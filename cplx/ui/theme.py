@@ -28,7 +28,9 @@ LEVELS = {
 }
 _COMPONENTS = {ETCD: GOOD, APISERVER: ACCENT, AUDIT: Style(color="magenta")}
 
-_ASCII = dict(zip("─│┊▌▸▾●◆▼…·←→↑↓×–µμ›█░▁▂▃▄▅▆▇", "-|:>>v*#v~-<>^vx-uu>#._.:-=+*", strict=True))
+BAR = "▇"  # not the full block, so that bars in neighbouring lines stay apart
+
+_ASCII = dict(zip("─━│┊▌▸▾●◆▼…·←→↑↓×–µμ›█░▁▂▃▄▅▆▇", "-=|:>>v*#v~-<>^vx-uu>#._.:-=+#", strict=True))
 
 
 def component_style(component: str) -> Style:

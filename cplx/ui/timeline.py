@@ -83,10 +83,9 @@ class TimelineBand:
 
     def _marks(self, line: Timeline) -> Line:
         marks = [span(" ", theme.ERROR)] * len(line.cells)  # one style for a run costs fewer bytes
-        diagnosis = self._session.diagnosis
         incidents = [
             (line.cell_at(one.start), line.cell_at(one.end))
-            for one in (diagnosis.report.incidents if diagnosis else ())
+            for one in self._session.diagnostician.incidents
             if one.end >= line.cells[0].start and one.start < line.cells[-1].end
         ]
         for first, last in incidents:

@@ -28,7 +28,7 @@ class Detail(ViewPanel):
         session, listing, row, width = self.session, self.listing, self.session.row, self._width
         if row is None:
             return None
-        inputs = listing.snapshot.epoch, row, width, listing.sought, session.is_loaded
+        inputs = listing.snapshot.epoch, row, width, listing.sought, session.edition
         found = self._document.get(
             inputs, lambda: document(listing.snapshot, row, width, session.zone, listing.sought)
         )
@@ -89,7 +89,7 @@ class Detail(ViewPanel):
             return [
                 [*fit(row, split), bar, *line] for row, line in zip(rows, sized(page, height), strict=True)
             ]
-        list_height = max(height // 4 - 1, min(1, height - 1)) | (height > 1)
+        list_height = max(1, height // 5)
         return sized(self.below.draw(width, list_height), list_height) + self._page(
             width, height - list_height
         )

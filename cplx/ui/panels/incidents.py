@@ -10,12 +10,13 @@ from cplx.analysis.explain import Incident
 from cplx.model import MILLISECOND, SECOND
 from cplx.query import editing
 from cplx.ui import theme
+from cplx.ui.diagnosis import Diagnosis
 from cplx.ui.gists import Gists
 from cplx.ui.lines import Line, padded, paragraph, rule, selected, span
 from cplx.ui.listing import Question
 from cplx.ui.panels.base import Bindings, Hints, Panel, Window
 from cplx.ui.rows import RowLayout
-from cplx.ui.session import Diagnosis, Session
+from cplx.ui.session import Session
 
 
 class Incidents(Panel):
@@ -26,12 +27,12 @@ class Incidents(Panel):
         self._window = Window()
         self._gists = Gists(session.lane())
         self._scrolled = self._page = 0
-        if session.is_loaded or session.is_paused:
-            session.diagnose()
+        if session.update and (session.is_paused or not session.is_loading):
+            session.diagnostician.examine(session.update.snapshot)
 
     @property
     def _incidents(self) -> tuple[Incident, ...]:
-        return self.session.diagnosis.report.incidents if self.session.diagnosis else ()
+        return self.session.diagnostician.incidents
 
     def bindings(self) -> Bindings:
         self._window.count = len(self._incidents)
@@ -51,7 +52,11 @@ class Incidents(Panel):
         ]
 
     def must_wait(self, key: str) -> bool:
-        return key not in ("escape", "q", "i", "?") and not self.session.diagnosis and self.session.is_working
+        return (
+            key not in ("escape", "q", "i", "?")
+            and not self.session.diagnostician.latest
+            and self.session.is_working
+        )
 
     def press(self, key: str) -> bool:
         before, is_known = self._window.at, super().press(key)
@@ -60,7 +65,7 @@ class Incidents(Panel):
         return is_known
 
     def draw(self, width: int, height: int) -> list[Line]:
-        diagnosis, incidents = self.session.diagnosis, self._incidents
+        diagnosis, incidents = self.session.diagnostician.latest, self._incidents
         lines = [rule([span("Incidents", theme.BOLD)], width, [span("in all that is loaded", theme.DIM)])]
         if not diagnosis:
             return lines + paragraph("Looking for incidents, once the logs are read…", width)
@@ -108,9 +113,9 @@ class Incidents(Panel):
     def _show_events(self, piece: int = 0) -> None:
         """With the cursor on a piece of the evidence. Other filters go, as they might hide it."""
         session = self.session
-        if not session.diagnosis or not self._incidents:
+        if not session.diagnostician.latest or not self._incidents:
             return
-        snapshot, incident = session.diagnosis.snapshot, self._incidents[self._window.at]
+        snapshot, incident = session.diagnostician.latest.snapshot, self._incidents[self._window.at]
         evidence = np.array(incident.evidence)
         if piece >= len(evidence):
             return

@@ -86,7 +86,9 @@ class Picker(ViewPanel):
             name, events, _ = choice = choices[at]
             tick = "   " if name == ALL else "[x]" if self._is_ticked(choice) else "[ ]"
             number = "a" if name == ALL else str(at + 1) if at < 9 else " "
-            bar = "" if name == ALL else "█" * math.ceil(events / most * min(30, width - name_width - 22))
+            bar = (
+                "" if name == ALL else theme.BAR * math.ceil(events / most * min(30, width - name_width - 22))
+            )
             text = [
                 span(f" {number} ", theme.KEY),
                 span(f"{tick} {padded(name or 'all', name_width)} {events:>10,} "),

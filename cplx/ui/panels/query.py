@@ -108,7 +108,7 @@ class QueryBar(ViewPanel):
         values = self._values.setdefault(field, Derived(self.session.lane()))
         return (
             values.get(
-                self.session.is_loaded, lambda: list(labels.labels(snapshot, field, snapshot.order).counts())
+                self.session.edition, lambda: list(labels.labels(snapshot, field, snapshot.order).counts())
             )
             or ()
         )

@@ -92,12 +92,8 @@ class TopTables(ViewPanel):
         return lines
 
     def status(self, width: int) -> list[Line]:
-        legend = [
-            span("█", theme.ACCENT),
-            span(" working, or unknown  "),
-            span("░", theme.ACCENT),
-            span(" waiting for others"),
-        ]
+        meanings = {theme.BAR: "working", "░": "waiting for others", "━": "not known"}
+        legend = joined([span(glyph, theme.ACCENT), span(" " + word)] for glyph, word in meanings.items())
         return [rule(legend, width), *paragraph(CAVEAT, width, theme.DIM)]
 
     def _group(self, by: str) -> None:
@@ -164,8 +160,10 @@ class _Columns:
     def bar(self, row: TopRow) -> Line:
         size = getattr(row, self._table.order) or 0
         cells = max(bool(size), round(size / self._largest * self._bar_width))
-        waiting = round(cells * (row.waiting_share or 0))
-        return [span(" " + "█" * (cells - waiting) + "░" * waiting, theme.ACCENT)]
+        if row.waiting_share is None:
+            return [span(" " + "━" * cells, theme.ACCENT)]
+        waiting = round(cells * row.waiting_share)
+        return [span(" " + theme.BAR * (cells - waiting) + "░" * waiting, theme.ACCENT)]
 
 
 def _figure(row: TopRow, name: str) -> str:

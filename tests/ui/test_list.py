@@ -1,0 +1,165 @@
+import json
+import random
+
+import pytest
+
+from tests.support import zap
+from tests.ui.driving import recording
+
+
+async def test_opens_at_the_newest_event_and_moves(explore, log):
+    async with explore(log) as screen:
+        assert "64 events, 64 shown" in screen.text and "2026-03-14 UTC" in screen.text
+        assert "routine 59" in screen.cursor
+        await screen.pilot.press("k", "up")
+        await screen.settle()
+        assert "routine 57" in screen.cursor
+        await screen.press("g", "pagedown")
+        assert "18 of 64" in screen.text
+        await screen.press("G")
+        assert "64 of 64" in screen.text
+
+
+async def test_slowest_first_and_back_keeps_the_event(explore, log):
+    async with explore(log) as screen:
+        await screen.press("s")
+        assert screen.query == "is:request" and "900ms   range pods/shop/cart-7" in screen.cursor
+        await screen.press("s")
+        assert screen.query == "" and "cart-7" in screen.cursor and "routine 24" in screen.text
+
+
+async def test_notable_events(explore, log):
+    async with explore(log) as screen:
+        await screen.press("E", "E")
+        assert "snapshot failed" in screen.cursor
+        await screen.press("e", "e")
+        assert "250ms" in screen.cursor and "no notable event below" in screen.text
+        await screen.press("!")
+        assert screen.query == "is:notable" and "4 shown" in screen.text
+        await screen.press("!")
+        assert screen.query == ""
+
+
+async def test_context_keeps_the_place_and_steps_between_matches(explore, log):
+    async with explore(log, query="scheduler") as screen:
+        await screen.press("x")
+        assert "250ms" in screen.cursor and "routine 48" in screen.text and "2 shown" in screen.text
+        await screen.press("N")
+        assert "400ms" in screen.cursor
+        await screen.press("j", "n", "x")
+        assert "250ms" in screen.cursor and "routine" not in screen.text
+
+
+async def test_a_row_shows_why_it_matched(explore, log):
+    async with explore(log, query="NEEDLE") as screen:
+        assert "snapshot failed" in screen.cursor and screen.underlined == ["needle"]
+
+
+async def test_marks_outlive_filters(explore, log):
+    async with explore(log) as screen:
+        await screen.press("g", "m", "j", "j", "m", "!", "u", "G", "'", "'")
+        assert "2 marked" in screen.text and screen.cursor.startswith("●") and "routine 2 " in screen.cursor
+        await screen.press("M")
+        assert "●" not in screen.text
+
+
+async def test_go_to_a_time(explore, log):
+    async with explore(log) as screen:
+        await screen.press("@", *"noon", "enter")
+        assert "no time" in screen.text
+        await screen.press("ctrl+u", *"09:04:01", "enter")
+        assert "09:04:05.000" in screen.cursor
+
+
+async def test_spikes_and_zoom(explore, log):
+    async with explore(log) as screen:
+        await screen.press("[", "[")
+        assert "cart-7" in screen.cursor and "900ms, the worst" in screen.text
+        await screen.press("z")
+        zoomed = screen.query
+        assert zoomed.startswith("time>=2026-03-14T09:0") and "cart-7" in screen.cursor
+        assert 4 < len(screen.session.listing.rows) < 32
+        await screen.press("z", "Z")
+        assert screen.query == zoomed
+        await screen.press("Z")
+        assert screen.query == ""
+
+
+async def test_zooming_out_widens_a_typed_range(explore, log):
+    async with explore(log, query="time>=2026-03-14T09:04:00Z time<2026-03-14T09:05:00Z") as screen:
+        await screen.press("Z")
+        assert screen.query == "time>=2026-03-14T09:02:30Z time<2026-03-14T09:06:30Z"
+
+
+async def test_rows_name_their_node_and_a_new_day(explore, tmp_path):
+    lines = [f"2026-03-{day}T09:00:00+0000 cp{day} k3s[1]: hello {day}\n" for day in (14, 15)]
+    (tmp_path / "journal").write_text("".join(lines))
+    async with explore(tmp_path / "journal") as screen:
+        assert "cp15" in screen.cursor and "2026-03-15" in screen.cursor and "cp14" in screen.text
+
+
+async def test_follow_reads_on_while_the_cursor_stays(explore, log):
+    async def append(message, clock):
+        with log.open("a") as file:
+            file.write(zap(message, clock))
+
+    async with explore(log) as screen:
+        await screen.press("F")
+        await append("first news", "09:20:00.0")
+        await screen.until(lambda: "first news" in screen.cursor)
+        await screen.press("k")
+        await append("late news", "08:00:00.0")
+        await screen.until(lambda: "66 events" in screen.text)
+        assert "routine 59" in screen.cursor
+
+
+async def test_failures_and_doubtful_guesses_are_told_unasked(explore, log):
+    (log.parent / "plain.txt").write_text("no clock here\n")
+    async with explore(log, "plain.txt", "missing.log") as screen:
+        assert "1 failure" in screen.text and "missing.log" in screen.text and "guessed time" in screen.text
+
+
+async def test_escape_stops_loading_and_r_resumes(explore, log):
+    log.write_text(zap("x" * 1000) * 4000)
+    screen = explore(log)
+    screen.session.feed.release = lambda: None  # so that loading is surely not over
+    screen.explorer.press("escape")
+    async with screen:
+        await screen.until(lambda: "stopped at" in screen.text)
+        assert "4,000 events" not in screen.text
+        del screen.session.feed.release
+        await screen.press("r")
+        assert "4,000 events" in screen.text
+
+
+async def test_log_text_stays_text(explore, tmp_path):
+    hostile = "[/b] [@click=app.quit]\x1b]2;x\x07\x9b\u202e"
+    path = tmp_path / "[b]\x1b[2J.log"
+    path.write_text(zap(hostile, **{hostile: hostile}) + json.dumps({"ts": 1, "msg": hostile}) + "\n")
+    async with explore(path) as screen:
+        assert "[/b] [@click=app.quit]\\x1b" in screen.text
+        for keys in (["enter"], ["tab"], ["escape", "S"], ["escape", "t", "8"], ["enter"], ["c"]):
+            await screen.press(*keys)
+            assert screen.text.replace("\n", "").isprintable()
+
+
+async def test_plain_ascii_and_no_colour(explore, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with explore(*recording("slow-disk"), unicode=False) as screen:
+        for keys in (["s", "enter"], ["escape", "t"], ["escape", "i"], ["escape", "f"], ["escape", "?"]):
+            await screen.press(*keys)
+            assert screen.text.isascii() and "??" not in screen.text
+            assert not any(part.style and part.style.color for strip in screen.strips for part in strip)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (7, 4), (20, 9), (80, 24), (200, 60)])
+async def test_any_key_at_any_size(explore, size):
+    keys = [*"jkgGclf[]zZ@eEsxnNuU!mM'tiS?/+-a12 (\"", "tab", "left", "right", "pagedown", "backspace"]
+    keys += ["enter", "escape"] * 5
+    chance = random.Random(size[0])
+    async with explore(*recording("leader-change"), size=size) as screen:
+        for _ in range(50):
+            await screen.press(*chance.choices(keys, k=3))
+            assert [strip.cell_length for strip in screen.strips] == [size[0]] * size[1]
+        await screen.press("escape", "escape", "escape", "q")
+        assert screen.explorer.has_quit

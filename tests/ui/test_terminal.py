@@ -1,0 +1,149 @@
+"""What Pilot cannot see: pipes, signals, escapes and bytes, on a real pseudo-terminal."""
+
+import fcntl
+import os
+import select
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import time
+from contextlib import suppress
+
+import pytest
+
+from tests.support import COMMAND, zap
+from tests.ui.driving import PATIENCE_SECONDS
+
+LEAVE_ALTERNATE_SCREEN = b"\x1b[?1049l"
+# Makes the pseudo-terminal on descriptor 1 the controlling one, and runs the command.
+ADOPT = "import fcntl, os, sys, termios; fcntl.ioctl(1, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+class Terminal:
+    def __init__(self, command, stdin=None):
+        self.master, self.slave = os.openpty()
+        fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
+        environment = {**os.environ, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8", "TMUX": ""}
+        environment |= {"COLUMNS": "120", "LINES": "40"}
+        streams = {"stdin": stdin or self.slave, "stdout": self.slave, "stderr": self.slave}
+        arguments = [sys.executable, "-c", ADOPT, *map(str, command)]
+        self.process = subprocess.Popen(arguments, **streams, env=environment, start_new_session=True)
+        self.output = b""
+
+    def read(self, seconds):
+        data = os.read(self.master, 1 << 16) if select.select([self.master], [], [], seconds)[0] else b""
+        self.output += data
+        return data
+
+    def press(self, keys, awaited):
+        """Returns what was sent up to the awaited text, and right after it."""
+        start, deadline = len(self.output), time.monotonic() + PATIENCE_SECONDS
+        os.write(self.master, keys)
+        while awaited not in self.output[start:]:
+            assert time.monotonic() < deadline, self.output[-3000:]
+            self.read(0.1)
+        while self.read(0.1):
+            pass
+        return self.output[start:]
+
+    def shows(self, text):
+        if text not in self.output:
+            self.press(b"", text)
+
+    def status(self):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self.read(0.05) or self.process.poll() is None:
+            assert time.monotonic() < deadline, self.output[-3000:]
+        while self.read(0):
+            pass
+        return self.process.returncode
+
+    def is_restored(self):
+        return LEAVE_ALTERNATE_SCREEN in self.output and termios.tcgetattr(self.slave)[3] & termios.ECHO
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def start(*arguments, command=COMMAND, stdin=None):
+        started.append(Terminal([*command, *arguments], stdin))
+        return started[-1]
+
+    yield start
+    for terminal in started:
+        with terminal.process:
+            terminal.process.kill()
+        for descriptor in (terminal.master, terminal.slave):
+            with suppress(OSError):
+                os.close(descriptor)
+
+
+def test_an_open_pipe_is_filtered_and_its_text_is_not_taken_for_keys(start):
+    terminal = start("-l", "warn", stdin=subprocess.PIPE)
+    terminal.process.stdin.write((zap("quiet qqq") + zap("loud \x1b]2;title\x07", level="warn")).encode())
+    terminal.process.stdin.flush()
+    terminal.shows(b"loud \\x1b]2;title")
+    os.write(terminal.master, b"\xe9q")  # the first key is not UTF-8
+    assert terminal.status() == 0 and b"cplx - -q 'level>=warn'" in terminal.output
+    assert b"quiet" not in terminal.output and b"\x1b]2;" not in terminal.output
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_signal_restores_the_terminal(start, log, number):
+    terminal = start(log)
+    terminal.shows(b"routine 59")
+    terminal.process.send_signal(number)
+    assert terminal.status() == 128 + number and terminal.is_restored()
+
+
+def test_control_c_quits_even_while_typing(start, log):
+    terminal = start(log)
+    terminal.shows(b"routine 59")
+    os.write(terminal.master, b"/\x03")
+    assert terminal.status() == 130 and terminal.is_restored()
+
+
+def test_ends_when_the_terminal_vanishes(start, log):
+    terminal = start(log, "-f")
+    terminal.shows(b"routine 59")
+    os.close(terminal.master)
+    terminal.master = -1
+    assert terminal.process.wait(PATIENCE_SECONDS) in (0, 128 + signal.SIGHUP)
+
+
+def test_sends_little_and_nothing_when_idle(start, log):
+    terminal = start(log)
+    terminal.shows("▼".encode())
+    terminal.press(b"ki", b"None found")
+    terminal.press(b"i", b"63 of 64")
+    assert len(terminal.press(b"k", b"62 of 64")) < 1000
+    assert len(terminal.press(b"g", b"1 of 64")) < 10_000
+    assert terminal.read(0.7) == b""
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "message"), [("missing.log", 1, b"missing.log"), ("empty.log", 0, b"no events")]
+)
+def test_with_nothing_to_show_it_says_why_and_ends(start, log, name, status, message):
+    (log.parent / "empty.log").touch()
+    terminal = start(name)
+    assert terminal.status() == status and message in terminal.output.rpartition(LEAVE_ALTERNATE_SCREEN)[2]
+
+
+def test_an_empty_pipe_ends_it_too(start):
+    terminal = start(stdin=subprocess.PIPE)
+    terminal.shows(b"Waiting for the first event")
+    terminal.process.stdin.close()
+    assert terminal.status() == 0 and b"no events" in terminal.output
+
+
+def test_a_crash_shows_no_log_content(start, log):
+    faulty = (
+        "import cplx.ui.gists as g, cplx.cli.main as m; g.headline = lambda event: {}[event.raw]; m.main()"
+    )
+    terminal = start(log, command=[sys.executable, "-c", faulty])
+    assert terminal.status() == 1 and terminal.is_restored()
+    assert b"internal error (KeyError)" in terminal.output and b"routine" not in terminal.output
