@@ -74,6 +74,7 @@ class ExplorerApp(App[None], inherit_bindings=False):
                 loop.call_soon_threadsafe(self._wake)
 
         session.mailbox.wake = wake
+        self.app_resume_signal.subscribe(self, lambda app: self._canvas.refresh())
         if not self.is_headless and self._driver:
             session.send = self._driver.write
             for number in SIGNALS:

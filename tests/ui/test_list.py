@@ -71,6 +71,14 @@ async def test_go_to_a_time(explore, log):
         assert "09:04:05.000" in screen.cursor
 
 
+async def test_a_time_of_day_means_a_day_with_events_just_then(explore, log):
+    next_day = (zap("early", "01:00:00.0") + zap("late", "23:00:00.0")).replace("03-14", "03-15")
+    log.write_text(log.read_text() + next_day)
+    async with explore(log) as screen:
+        await screen.press("@", *"09:04:01", "enter")
+        assert "09:04:05.000" in screen.cursor
+
+
 async def test_spikes_and_zoom(explore, log):
     async with explore(log) as screen:
         await screen.press("[", "[")

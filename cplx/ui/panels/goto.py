@@ -1,7 +1,13 @@
 """Asks for a time, and puts the cursor there."""
 
-from cplx.model import UsageError
-from cplx.query.times import FORMS, resolve_time
+from datetime import datetime
+from datetime import time as time_of_day
+
+import numpy as np
+
+from cplx import display
+from cplx.model import MINUTE, UsageError
+from cplx.query.times import FORMS, occurrence, parse_time
 from cplx.ui import theme
 from cplx.ui.editor import Editor
 from cplx.ui.lines import Line, span
@@ -40,9 +46,25 @@ class GoToTime(ViewPanel):
 
     def _go(self) -> None:
         try:
-            moment = resolve_time(self.editor.text, self.session.zone, self.listing.snapshot)
+            moment = self._moment(parse_time(self.editor.text, self.session.zone))
         except UsageError:
             self._is_refused = True
             return
         self.session.move(self.listing.position_at(moment))
         self.close()
+
+    def _moment(self, typed: int | time_of_day) -> int:
+        """A time of day means the day nearest the cursor on which something happened just then."""
+        snapshot, row = self.listing.snapshot, self.session.row
+        if isinstance(typed, int):
+            return typed
+        if row is not None:
+            minutes = set(np.unique(snapshot.time[self.listing.rows] // MINUTE).tolist())
+            quarters = {minute - minute % 15 for minute in minutes}  # zones differ by multiples of these
+            days = {
+                display.moment(minute * MINUTE, typed.tzinfo or display.UTC).date() for minute in quarters
+            }
+            moments = (display.micros_of(datetime.combine(day, typed)) for day in days)
+            if busy := [moment for moment in moments if moment // MINUTE in minutes]:
+                return min(busy, key=lambda moment: abs(moment - int(snapshot.time[row])))
+        return occurrence(typed, snapshot)
