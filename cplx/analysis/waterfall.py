@@ -114,6 +114,8 @@ def _label(event: Event) -> str:
         return f"{event.verb} by {event.user or event.client or 'unknown'}" + f" ({event.status})" * bool(
             event.status
         )
+    if event.role is Role.ETCD_APPLY and event.verb != "range":
+        what = f"applying {what}"
     return f"{what} on {event.node}" if event.node and event.role not in API_REQUESTS else what
 
 

@@ -132,9 +132,9 @@ def export(format_name: str | None, output: str | None, force: bool, redact: boo
 @options.as_json
 def keys(text: str, limit: int, as_json: bool, **given: Any) -> int:
     """Find storage keys that match TEXT, typos forgiven."""
-    from cplx.cli.reports import keys
+    from cplx.cli.reports.keys import report
 
-    return keys.report(_call(given), text, limit, as_json)
+    return report(_call(given), text, limit, as_json)
 
 
 @cplx.command(epilog="\b\nExample:\n  cplx trace 795444422 /var/log/pods")
@@ -143,9 +143,9 @@ def keys(text: str, limit: int, as_json: bool, **given: Any) -> int:
 @options.as_json
 def trace(wanted: str, as_json: bool, **given: Any) -> int:
     """Show one request through every layer, by trace id or audit id."""
-    from cplx.cli.reports import trace
+    from cplx.cli.reports.trace import report
 
-    return trace.report(_call(given), wanted, as_json)
+    return report(_call(given), wanted, as_json)
 
 
 @cplx.command(epilog="\b\nExample:\n  cplx top --by client -q 'verb=list'")
@@ -155,9 +155,9 @@ def trace(wanted: str, as_json: bool, **given: Any) -> int:
 @options.as_json
 def top(by: str, limit: int, as_json: bool, **given: Any) -> int:
     """Rank keys, clients, message patterns and more."""
-    from cplx.cli.reports import top
+    from cplx.cli.reports.top import report
 
-    return top.report(_call(given), by, limit, as_json)
+    return report(_call(given), by, limit, as_json)
 
 
 @cplx.command(epilog="\b\nExample:\n  ssh cp1 sudo cplx explain --since 2h")
@@ -165,9 +165,9 @@ def top(by: str, limit: int, as_json: bool, **given: Any) -> int:
 @options.as_json
 def explain(as_json: bool, **given: Any) -> int:
     """List incidents, each with its cause and the lines that show it."""
-    from cplx.cli.reports import explain
+    from cplx.cli.reports.explain import report
 
-    return explain.report(_call(given), as_json)
+    return report(_call(given), as_json)
 
 
 @cplx.command()
@@ -175,6 +175,6 @@ def explain(as_json: bool, **given: Any) -> int:
 @options.as_json
 def sources(as_json: bool, **given: Any) -> int:
     """Say what was found, and what had to be guessed."""
-    from cplx.cli.reports import sources
+    from cplx.cli.reports.sources import report
 
-    return sources.report(_call(given), as_json)
+    return report(_call(given), as_json)

@@ -46,12 +46,12 @@ def placed(bar: Bar, start: int, end: int, width: int, glyphs: Glyphs) -> str:
     ).ljust(width)
 
 
-def fitted(text: str, width: int, glyphs: Glyphs) -> str:
-    """Safe text of this length. The cut is in the middle, since keys differ at their ends."""
+def fitted(text: str, width: int, glyphs: Glyphs, *, at_end: bool = False) -> str:
+    """Safe text of this length. By default the cut is in the middle, since keys differ at their ends."""
     text = display.safe(text)
     if len(text) <= width:
         return text.ljust(width)
-    head = (width - 1) * 2 // 5
+    head = width - 1 if at_end else (width - 1) * 2 // 5
     return text[:head] + glyphs.ellipsis + text[len(text) - (width - 1 - head) :]
 
 
@@ -73,6 +73,8 @@ def top_lines(rows: Sequence[TopRow], by: str, width: int, glyphs: Glyphs) -> It
         waits = "" if row.waiting_share is None else f"{row.waiting_share:.0%}"
         name = display.short_key(row.name) if by == "key" else row.name
         table.append([name, display.short_component(row.component), f"{row.operations:,}", *times, waits])
+    if by == "pattern":
+        table = [cells[:4] for cells in table]  # their text needs the room
     widths = [max(len(display.safe(cell)) for cell in column) for column in zip(*table, strict=True)]
     widths[1] = min(widths[1], 10)
     rest = sum(widths[1:]) + len(widths)
@@ -80,9 +82,11 @@ def top_lines(rows: Sequence[TopRow], by: str, width: int, glyphs: Glyphs) -> It
     sizes = [row.operations if by == "pattern" else row.total_ms for row in rows]
     room = min(20, width - rest - widths[0] - 1) / (max(sizes, default=0) or 1)
     for cells, size in zip(table, [0, *sizes], strict=True):
-        names = [fitted(cell, size, glyphs) for cell, size in zip(cells[:2], widths, strict=False)]
+        name = fitted(cells[0], widths[0], glyphs, at_end=by == "pattern")
         figures = [cell.rjust(size) for cell, size in zip(cells[2:], widths[2:], strict=True)]
-        yield " ".join([*names, *figures, glyphs.solid * math.ceil(size * room)])
+        yield " ".join(
+            [name, fitted(cells[1], widths[1], glyphs), *figures, glyphs.solid * math.ceil(size * room)]
+        )
 
 
 def time_axis(line: Timeline, zone: tzinfo) -> str:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from cplx.model import APISERVER, AUDIT, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER, Role
 
 # How much of a message `meaning` looks at, so that the bulk scan can remember its answers.
-OPENING = 48
+OPENING = 80
 # Stands for whichever program has etcd's client library inside.
 ETCD_CLIENT = "etcd-client"
 
@@ -56,7 +56,7 @@ _BY_OPENING: dict[str, list[tuple[str, str | None, Role]]] = {
     "run.go": [("command failed", None, Role.STOP)],
 }
 READS_OPENING = frozenset(_BY_OPENING)
-_OWN_LEASE = re.compile(r"lease (?:lock )?kube-system/(kube-controller-manager|kube-scheduler)")
+_OWN_LEASE = re.compile(r"(?:lease |lock[ =])\"?kube-system/(kube-controller-manager|kube-scheduler)")
 
 _NAMES = [
     (re.compile(r"(?<![a-z])audit(?![a-z])"), AUDIT),
@@ -74,16 +74,13 @@ _HOSTS_OTHERS = re.compile(
 @lru_cache(maxsize=4096)
 def meaning(file: str, opening: str) -> tuple[str | None, Role]:
     """The typical writer and the role of a line, from its source file and the start of its message."""
+    # A controller that asks for a component's leader lease is that component.
+    lease = _OWN_LEASE.search(opening) if file == "leaderelection.go" else None
+    holder = lease[1] if lease else None
     for pattern, component, role in _BY_OPENING.get(file, ()):
         if re.match(f'"?(?:{pattern})', opening, re.IGNORECASE):
-            return component, role
-    return _BY_FILE.get(file), Role.OTHER
-
-
-def lease_holder(body: str) -> str | None:
-    """A controller that asks for a component's leader lease is that component."""
-    match = _OWN_LEASE.search(body)
-    return match[1] if match else None
+            return component or holder, role
+    return _BY_FILE.get(file, holder), Role.OTHER
 
 
 def component_named(name: str) -> str | None:

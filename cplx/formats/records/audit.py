@@ -4,7 +4,7 @@ import re
 
 from cplx.formats import gotext
 from cplx.formats.clocks import parse_any
-from cplx.formats.keys import target_of, target_of_url
+from cplx.formats.keys import Target, target_of, target_of_url
 from cplx.formats.record import Format, Json, Payload, Record, object_of, text_of
 from cplx.formats.text import parse_object
 from cplx.model import AUDIT, MILLISECOND, Level, Role
@@ -15,11 +15,14 @@ _LAST_NEEDED = re.compile(r',"stageTimestamp":"[^"]*"')
 _OBJECT_PARTS = ("apiGroup", "resource", "namespace", "name", "subresource")
 
 
+def target_in(verb: str | None, event: Json) -> Target:
+    target = object_of(event.get("objectRef"))
+    return target_of(verb, *map(text_of, map(target.get, _OBJECT_PARTS)))
+
+
 def describe(record: Record, event: Json) -> None:
     """Says who asked for what, and with which result."""
-    target = object_of(event.get("objectRef"))
-    verb = text_of(event.get("verb")) or None
-    record.aim_at(target_of(verb, *(text_of(target.get(part)) for part in _OBJECT_PARTS)))
+    record.aim_at(target_in(text_of(event.get("verb")) or None, event))
     addresses = event.get("sourceIPs")
     record.asked_by(
         event.get("userAgent"), addresses[0] if isinstance(addresses, list) and addresses else None

@@ -46,8 +46,8 @@ def verb_of_method(method: str) -> str | None:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", method.rpartition("/")[2]).lower() or None
 
 
-def verb_of_request(first_field: str) -> str:
-    return _FIRST_FIELD_VERBS.get(first_field, first_field)
+def verb_of_request(first_field: str) -> str | None:
+    return _FIRST_FIELD_VERBS.get(first_field, first_field) or None
 
 
 def read_request(record: Record, request: str) -> None:

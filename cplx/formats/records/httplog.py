@@ -7,7 +7,7 @@ from cplx.formats.keys import target_of_url
 from cplx.formats.record import Record, host_of, text_of
 from cplx.model import APISERVER, Role
 
-FILES = ("httplog.go", "wrap.go")
+FILE, OLDEST_FILE = "httplog.go", "wrap.go"
 SAMPLES = (
     'I0314 09:26:54.305300       1 httplog.go:132] "HTTP" verb="LIST" URI="/api/v1/pods?limit=500" '
     'latency="1.204s" userAgent="kubectl/v1.31.0 (linux/amd64)" audit-ID="0a1b-2" srcIP="192.0.2.7:51234" '

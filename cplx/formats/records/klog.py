@@ -22,10 +22,8 @@ def _interpret(record: Record, body: str) -> Record:
     record.component, record.role = components.meaning(file, opening)
     if klog_trace.LINE.match(body):
         klog_trace.read(record, body)
-    elif file in httplog.FILES:
+    elif file == httplog.FILE or (file == httplog.OLDEST_FILE and body[:2].isupper()):
         httplog.read(record)
-    elif file == "leaderelection.go":
-        record.component = components.lease_holder(body)
     if record.level is Level.FATAL and record.role is Role.OTHER:
         record.role = Role.CRASH
     return record

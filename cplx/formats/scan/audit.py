@@ -4,83 +4,127 @@ import zlib
 
 import numpy as np
 
-from cplx.formats.record import Record
+from cplx.formats.record import Json, Record
 from cplx.formats.records import audit
-from cplx.formats.rows import Array, Tables
+from cplx.formats.rows import Array, Request, Table, Tables
 from cplx.formats.scan.members import ABSENT, Members
-from cplx.formats.scan.memo import Memo
+from cplx.formats.scan.memo import SpanMemo, hashes_around
 from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import iso_times
 from cplx.formats.text import parse_object
 from cplx.model import AUDIT, MILLISECOND, Level, Role
 
+_HEAD = (b',"auditID":"', b',"stage":"', b',"requestURI":"', b',"verb":"')
+_LONGEST_ID = 48
+_STATUSES = 1000
+
+
+def _parse(members: bytes) -> Json:
+    """`members` starts with its comma."""
+    return parse_object((b"{%s}" % members[1:]).decode(errors="surrogateescape"))
+
 
 class AuditScan:
+    """An event has three parts that each repeat often: who asks, for what, and the answer."""
+
     def __init__(self, tables: Tables, origin_code: OriginCode) -> None:
         self._tables, self._origin_code = tables, origin_code
-        self._requests = Memo(self._read_request, 5)
+        self._askers = SpanMemo(self._read_asker, 4)
+        self._objects = SpanMemo(self._read_object, 5, bits=17)
+        self._answers = SpanMemo(self._read_answer, 3)
+        self._asker_table = Table[Request]()
+        self._places = Table[tuple[str | None, str | None]]((None, None))  # resource and namespace
 
     def scan(self, sheet: Sheet, members: Members, which: Array) -> None:
         lines, rows, at = sheet.lines, sheet.rows, members.at
         id_member = members.first[which] + 2
         sure = members.is_single[which] & (lines.bytes[sheet.ends[which] - 1] == ord("}"))
-        for step, name in enumerate((b',"auditID":"', b',"stage":"', b',"requestURI":"', b',"verb":"')):
+        for step, name in enumerate(_HEAD):
             sure &= lines.has(at[id_member + step], name)
-        received_member = members.named(b"requestReceivedTimestamp", which)
-        is_received, received = self._times(
-            members, b"requestReceivedTimestamp", received_member, which, sheet
-        )
-        is_stage, rows.clock[which] = self._times(
-            members, b"stageTimestamp", received_member + 1, which, sheet
-        )
-        sure &= is_received & is_stage & lines.has(at[received_member + 1], b',"stageT')
-        which, id_member, received = which[sure], id_member[sure], received[sure]
+        last = members.named(b"requestReceivedTimestamp", which)
+        is_received, received = _times(sheet, members, b"requestReceivedTimestamp", last, which)
+        is_stage, rows.clock[which] = _times(sheet, members, b"stageTimestamp", last + 1, which)
+        sure &= is_received & is_stage & lines.has(at[last + 1], b',"stageT')
+        which, id_member, received, last = which[sure], id_member[sure], received[sure], last[sure]
         sheet.begins[which] = True
 
-        is_request, is_timed, rows.level[which], rows.key[which], rows.request[which] = (
-            self._requests.columns(
-                self._request_texts(sheet, members, which, id_member + 3, received_member[sure]), len(which)
-            )
-        )
-        stage = at[id_member + 1] + len(b',"stage":"')
+        is_timed = self._scan_parts(sheet, members, which, id_member + 3, last)
+        stage = at[id_member + 1] + len(_HEAD[1])
         is_last = np.logical_or.reduce([lines.has(stage, name.encode() + b'"') for name in audit.LAST_STAGES])
         rows.role[which] = np.where(is_last, Role.AUDIT_END, Role.AUDIT_START)
         took = np.maximum(0, rows.clock[which] - received) / MILLISECOND
-        rows.duration[which] = np.where(is_last & (is_timed == 1), took, np.nan)
+        rows.duration[which] = np.where(is_last & is_timed, took, np.nan)
         rows.origin[which] = self._origin_code(audit.AUDIT_JSON.name, AUDIT, True)
-        is_id, id_starts, id_ends = members.string(b"auditID", id_member, which)
-        rows.audit[which] = np.fromiter(
-            map(zlib.crc32, lines.spans(id_starts, id_ends)), np.uint32, len(which)
+        is_id, starts, ends = members.string(b"auditID", id_member, which)
+        rows.audit[which] = np.fromiter(map(zlib.crc32, lines.spans(starts, ends)), np.uint32, len(which))
+        is_unescaped = lines.find(starts - 1, b"\\", _LONGEST_ID) == starts - 1
+        sheet.is_known[which] &= is_id & is_unescaped & (ends - starts < _LONGEST_ID)
+
+    def _scan_parts(self, sheet: Sheet, members: Members, which: Array, verb: Array, last: Array) -> Array:
+        """Fills in what lies between the members `verb` and `last`, and says which are not long-running."""
+        lines, rows, at = sheet.lines, sheet.rows, members.at
+
+        def before(name: bytes, end: Array) -> Array:
+            found = members.named(name, which)
+            return np.where((found != ABSENT) & (found < end), found, end)
+
+        end = before(b"requestObject", before(b"responseObject", last))
+        answer = before(b"responseStatus", end)
+        target = before(b"objectRef", answer)
+        version = np.maximum(before(b"resourceVersion", answer), target)  # changes with every write
+        hashes = hashes_around(
+            lines, at[target], at[version], at[np.minimum(version + 1, answer)], at[answer]
         )
-        is_id &= (id_ends - id_starts <= 48) & (lines.find(id_starts, b"\\", 48) == id_starts)
-        sheet.is_known[which] = is_id & (lines.bytes[id_starts] != ord("\\")) & (is_request == 1)
+        is_asker, askers, is_create, is_lasting = self._askers.columns(lines, at[verb], at[target])
+        is_object, keys, is_unnamed, places, is_stream = self._objects.columns(
+            lines, at[target], at[answer], hashes
+        )
+        is_answer, statuses, rows.level[which] = self._answers.columns(lines, at[answer], at[end])
+        sheet.is_known[which] = is_asker & is_object & is_answer
+        rows.key[which] = keys = np.where(is_create & is_unnamed, 0, keys)
+        kinds = (askers.astype(np.int64) * _STATUSES + statuses) * len(self._places) + np.where(
+            keys, 0, places
+        )
+        distinct, inverse = np.unique(kinds, return_inverse=True)
+        rows.request[which] = np.array(list(map(self._request_code, distinct.tolist())), np.uint32)[inverse]
+        is_timed: Array = (is_lasting | is_stream) == 0
+        return is_timed
 
-    @staticmethod
-    def _times(
-        members: Members, name: bytes, found: Array, which: Array, sheet: Sheet
-    ) -> tuple[Array, Array]:
-        is_string, starts, ends = members.string(name, found, which)
-        is_time, times = iso_times(sheet.lines, starts, ends)
-        return is_string & is_time, times
+    def _request_code(self, kind: int) -> int:
+        rest, place = divmod(kind, len(self._places))
+        asker, status = divmod(rest, _STATUSES)
+        who, (resource, namespace) = self._asker_table.items_by_code[asker], self._places.items_by_code[place]
+        return self._tables.requests[
+            Request(who.verb, resource, namespace, status or None, who.client, who.user, who.ip)
+        ]
 
-    @staticmethod
-    def _request_texts(
-        sheet: Sheet, members: Members, which: Array, verb: Array, received: Array
-    ) -> "zip[tuple[bytes, bytes]]":
-        """The members from `verb` to the status, less the object's version, which every write changes."""
-        at, end = members.at, received
-        for name in (b"requestObject", b"responseObject"):
-            body = members.named(name, which)
-            end = np.where((body != ABSENT) & (body < end), body, end)
-        version = members.named(b"resourceVersion", which)
-        has_version = (version > verb) & (version < end)
-        after = at[np.where(has_version, version + 1, end)]
-        after -= has_version & (sheet.lines.bytes[after - 1] == ord("}"))
-        before = sheet.lines.spans(at[verb] + 1, at[np.where(has_version, version, end)])
-        return zip(before, sheet.lines.spans(after, at[end]), strict=True)
-
-    def _read_request(self, texts: tuple[bytes, bytes]) -> tuple[int, ...]:
-        event = parse_object((b"{%s%s}" % texts).decode(errors="surrogateescape"))
-        record = Record("", level=Level.INFO, duration_ms=0)
+    def _read_asker(self, span: bytes) -> tuple[int, ...]:
+        event, record = _parse(span), Record("", duration_ms=0)
         audit.describe(record, event)
-        return bool(event), record.duration_ms is not None, record.level or 0, *self._tables.codes(record)
+        asker = Request(record.verb, client=record.client, user=record.user, ip=record.ip)
+        return bool(event), self._asker_table[asker], record.verb == "create", record.duration_ms is None
+
+    def _read_object(self, span: bytes) -> tuple[int, ...]:
+        event = _parse(span)
+        target = audit.target_in(None, event)
+        is_unnamed = target.key == target.collection
+        place = self._places[target.resource, target.namespace] if is_unnamed else 0
+        return (
+            len(event) == bool(span),
+            self._tables.keys[target.key or ""],
+            is_unnamed,
+            place,
+            target.long_running,
+        )
+
+    @staticmethod
+    def _read_answer(span: bytes) -> tuple[int, ...]:
+        event, record = _parse(span), Record("", level=Level.INFO)
+        audit.describe(record, event)
+        return len(event) == bool(span), record.status or 0, record.level or 0
+
+
+def _times(sheet: Sheet, members: Members, name: bytes, found: Array, which: Array) -> tuple[Array, Array]:
+    is_string, starts, ends = members.string(name, found, which)
+    is_time, times = iso_times(sheet.lines, starts, ends)
+    return is_string & is_time, times

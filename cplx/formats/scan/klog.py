@@ -21,7 +21,8 @@ LEVEL_BY_LETTER[[ord(letter) for letter in klog.LEVELS]] = list(klog.LEVELS.valu
 
 _CLOCK_END = len("I0314 09:26:53.589793")
 _SITE = re.compile(rb" +[0-9]+ ([!-9;-\\^-~]+:[0-9]+)\] ")
-_NO_HEADER, _UNSURE, _PLAIN, _BY_OPENING, _HTTP = range(5)
+_NO_HEADER, _UNSURE, _PLAIN, _BY_OPENING, _HTTP, _OLD_HTTP = range(6)
+_KINDS = {httplog.FILE: _HTTP, httplog.OLDEST_FILE: _OLD_HTTP}
 
 
 class KlogScan:
@@ -51,6 +52,10 @@ class KlogScan:
         ends = np.minimum(bodies[reads_on] + components.OPENING, sheet.ends[which[reads_on]])
         openings = self._openings.columns(lines, sites[reads_on], ends)
         kind[reads_on], rows.origin[which[reads_on]], rows.role[which[reads_on]] = openings
+        maybe = np.flatnonzero(
+            kind == _OLD_HTTP
+        )  # that file logs timeouts too; a request starts with its method
+        kind[maybe[lines.bytes[bodies[maybe] + 1] - np.uint8(ord("a")) < 26]] = _PLAIN
         sheet.is_known[which] = sure & (kind == _PLAIN) & ~is_trace
         is_http = sure & (kind == _HTTP) & ~is_trace
         is_trace &= kind == _PLAIN
@@ -78,9 +83,7 @@ class KlogScan:
         if not match:
             return _NO_HEADER, 0, 0
         file = klog.file_of(match[1].decode())
-        if file == "leaderelection.go":
-            return _UNSURE, 0, 0
-        kind = _HTTP if file in httplog.FILES else _BY_OPENING if file in components.READS_OPENING else _PLAIN
+        kind = _BY_OPENING if file in components.READS_OPENING else _KINDS.get(file, _PLAIN)
         return self._meaning(kind, file, "")
 
     def _read_opening(self, span: bytes) -> tuple[int, ...]:

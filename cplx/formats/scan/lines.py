@@ -40,13 +40,12 @@ class Lines:
         return found
 
     def has(self, at: Array, literal: bytes) -> Array:
-        found = np.ones(len(at), bool)
-        for skip in range(0, len(literal), 8):
-            piece = literal[skip : skip + 8]
-            word = self.words[at + skip if skip else at]
-            found &= (word & FIRST_BYTES[len(piece)] if len(piece) < 8 else word) == int.from_bytes(
-                piece, "little"
-            )
+        if len(literal) <= 8:
+            found: Array = self.words[at] & FIRST_BYTES[len(literal)] == int.from_bytes(literal, "little")
+            return found
+        width = len(literal)
+        texts: Array = np.ndarray((len(self.data) - width + 1,), f"S{width}", self.data, strides=(1,))
+        found = texts[at] == literal
         return found
 
     def spans(self, starts: Array, ends: Array) -> Iterator[bytes]:

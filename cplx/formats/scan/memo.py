@@ -14,7 +14,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 _MOST_REMEMBERED = 20_000
 # Drawn anew for each run, since clients choose some of the text and must not be able to aim at a collision.
-_FACTORS = np.frombuffer(os.urandom(8 * (WIDEST_WINDOW // 4 + 1)), np.uint64) | np.uint64(1)
+_FACTORS = np.frombuffer(os.urandom(8 * (WIDEST_WINDOW // 4 + 2)), np.uint64) | np.uint64(1)
 
 
 class Memo(dict[Key, int], Generic[Key]):
@@ -47,11 +47,12 @@ class SpanMemo:
         self._work_out, self._width, self._bits = work_out, width, bits
         self._hashes = self._answers = np.zeros(0, np.uint64)
 
-    def columns(self, lines: Lines, starts: Array, ends: Array) -> Array:
+    def columns(self, lines: Lines, starts: Array, ends: Array, hashes: Array | None = None) -> Array:
+        """Give `hashes` to leave out a part of the spans that does not matter."""
         if not len(self._hashes):
             self._hashes = np.zeros(1 << self._bits, np.uint64)
             self._answers = np.zeros((1 << self._bits, self._width), np.uint32)
-        hashes = hashes_of(lines, starts, ends)
+        hashes = hashes_of(lines, starts, ends) if hashes is None else hashes
         slots = (hashes >> np.uint64(64 - self._bits)).view(np.int64)
         answers = self._answers.take(slots, axis=0)
         missed = np.flatnonzero(self._hashes[slots] != hashes)
@@ -62,6 +63,11 @@ class SpanMemo:
             answers[missed] = fresh[inverse]
             self._hashes[slots[firsts]], self._answers[slots[firsts]] = hashes[firsts], fresh
         return answers.T
+
+
+def hashes_around(lines: Lines, starts: Array, hole_starts: Array, hole_ends: Array, ends: Array) -> Array:
+    hashes: Array = hashes_of(lines, starts, hole_starts) + hashes_of(lines, hole_ends, ends) * _FACTORS[-2]
+    return hashes
 
 
 def hashes_of(lines: Lines, starts: Array, ends: Array) -> Array:

@@ -65,26 +65,24 @@ def _zones(lines: Lines, ends: Array) -> tuple[Array, Array, Array]:
 
 def durations(lines: Lines, starts: Array, ends: Array) -> Array:
     """Go durations in milliseconds, or NaN."""
-    in_ms = lines.bytes[ends - 2] == ord("m")
-    length = ends - starts - 1 - in_ms
-    text = lines.window(starts, 16)
-    inside = np.arange(16) < length[:, None]
-    values = (text - np.uint8(ord("0"))) * inside
-    is_dot = values == np.uint8(256 + ord(".") - ord("0"))
-    dots = np.count_nonzero(is_dot, axis=1)
-    whole = np.where(dots, is_dot.argmax(axis=1), length)
-    values *= ~is_dot
     # Nearly all are `123.456789ms` or `1.234567891s`; the rest go one by one.
+    in_ms = lines.bytes[ends - 2] == ord("m")
+    dots = lines.find(starts, b".", 8)
+    length = ends - 2 - in_ms - dots
     plain = (
         (lines.bytes[ends - 1] == ord("s"))
-        & (dots <= 1)
-        & (whole >= 1)
-        & (whole <= 4)
-        & (whole != length - 1)
+        & (dots > starts)
+        & (length > 0)
+        & (length <= np.where(in_ms, 6, 9))
     )
-    plain &= (values.max(axis=1, initial=0) < 10) & (length - whole <= np.where(in_ms, 7, 10))
-    nanoseconds = np.einsum("ij,ij->i", values, _PLACE_VALUES[np.clip(whole, 1, 4)])
-    found: Array = np.where(in_ms, nanoseconds // 1000, nanoseconds) / 1e6
+    padding = FIRST_BYTES[8 - (dots - starts)]
+    is_whole, whole = _eight_digits(lines.words[dots - 8] & ~padding | _ZEROS & padding)
+    kept = FIRST_BYTES.take(length, mode="clip")
+    is_fraction, fraction = _eight_digits(lines.words[dots + 1] & kept | _ZEROS & ~kept)
+    ninth = (lines.bytes[dots + 9] - np.uint8(ord("0"))) * (length == 9)
+    plain &= is_whole & is_fraction & (ninth < 10) & (whole < 1_000_000)
+    billionths = whole * 10**9 + fraction * 10 + ninth
+    found: Array = np.where(in_ms, billionths // 1000, billionths) / 1e6
     others = np.flatnonzero(~plain)
     for at, span in zip(others.tolist(), lines.spans(starts[others], ends[others]), strict=True):
         duration = gotext.duration_ms(span.decode(errors="replace"))
@@ -92,7 +90,6 @@ def durations(lines: Lines, starts: Array, ends: Array) -> Array:
     return found
 
 
-# By the number of digits before the dot: what each character of a count of seconds is worth in nanoseconds.
-_PLACE_VALUES = np.array(
-    [[int(10 ** (9 + whole - at - (at < whole))) for at in range(16)] for whole in range(5)], np.int64
-)
+def _eight_digits(words: Array) -> tuple[Array, Array]:
+    fits, pairs = digits(words, b"00000000")
+    return fits, (pair(pairs, 0) * 100 + pair(pairs, 2)) * 10_000 + pair(pairs, 4) * 100 + pair(pairs, 6)

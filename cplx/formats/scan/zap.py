@@ -18,7 +18,7 @@ from cplx.model import Level, Role
 
 _TEXT = rb"([ !#-\[\]-~]*)"  # printable, with nothing to unescape
 _SITE = re.compile(rb'(?:,"logger":"%s")?,"caller":"%s","msg":"%s' % (_TEXT, _TEXT, _TEXT))
-_ASKER = re.compile(rb'(?: (?:username:\\"%s\\" )?(?:auth_revision:\d+ )?> )?(\w+)' % _TEXT)
+_ASKER = re.compile(rb'(?: (?:username:\\"%s\\" )?(?:auth_revision:\d+ )?> )?(\w*)' % _TEXT)
 _KEY = re.compile(rb'%s(?:\\" range_end:\\"%s)?' % (_TEXT, _TEXT))
 _RANGE = re.compile(rb"([ !#-:<-\[\]-~]*)(?:; range_end:([ !#-:<-\[\]-~]*))?")
 _LONGEST_KEY = 192
@@ -93,10 +93,12 @@ class ZapScan:
         headed = np.flatnonzero(lines.has(starts, b"header:<ID:"))
         askers[headed] = lines.find(starts[headed], b" ", 48)
         operations[headed] = lines.find(starts[headed], b">", 160) + 2
-        is_asker, requests, names_user = self._askers.columns(lines, askers, lines.find(operations, b":", 24))
         quotes = lines.find(operations, b'"', 64)
+        first_fields = np.minimum(lines.find(operations, b":", 24), quotes)
+        is_asker, requests, names_user = self._askers.columns(lines, askers, first_fields)
         has_key = lines.has(quotes - 5, b'key:\\"')
-        is_keyless = (quotes > operations) & (lines.bytes[quotes - 1] != ord("\\"))
+        is_keyless = (lines.bytes[quotes] == ord('"')) & (lines.bytes[quotes - 1] != ord("\\"))
+        sure &= (first_fields > operations) | (lines.bytes[operations] == ord('"'))
         sheet.is_known[which] &= sure & (is_asker == _SURE) & (has_key | is_keyless)
         starts = quotes[has_key] + 1
         ends = _key_ends(lines, starts, b'"', b'" range_end:\\"')
