@@ -1,0 +1,156 @@
+"""Times cplx beside lnav, jq and ripgrep on a corpus made from sample_logs/, and checks its results.
+
+Time is the best of several runs with a warm page cache; memory is the peak resident size. A tool that is not
+on PATH, or named by $CPLX or $LNAV, is left out.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import corpus
+
+WORK = Path(tempfile.gettempdir()) / "cplx-bench"
+OUT = WORK / "out"
+CPLX, LNAV = os.environ.get("CPLX", "cplx"), os.environ.get("LNAV", "lnav")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list[str], runs: int) -> Cost:
+    costs = []
+    for _ in range(runs):
+        with OUT.open("wb") as out:
+            began = time.perf_counter()
+            quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            child = subprocess.Popen(command, stdout=out, env=os.environ | {"HOME": str(WORK)}, **quiet)
+            _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            sys.exit(f"failed: {' '.join(command[:2])}")
+        costs.append(Cost(time.perf_counter() - began, usage.ru_maxrss / 1024))
+    return min(costs)
+
+
+def occurrences(pattern: bytes, *paths: str | Path) -> int:
+    """Line by line: a child's peak memory starts at this process's."""
+    compiled, count = re.compile(pattern), 0
+    for path in paths:
+        with open(path, "rb") as file:
+            count += sum(1 for line in file if compiled.search(line))
+    return count
+
+
+class Table:
+    def __init__(self, runs: int) -> None:
+        self.runs = runs
+        print("| Job | cplx | Beside | Its cost | Time ratio | Memory ratio |\n" + "| --- " * 6 + "|")
+
+    def row(self, job, arguments, check, *rivals) -> Cost:
+        """A rival is a name with a command, or with a cost that is already known."""
+        ours = measure([CPLX, *arguments], self.runs)
+        if not check():
+            sys.exit(f"wrong result: {job}")
+        cells = f"| {job} | {ours.seconds:.2f} s, {ours.megabytes:.0f} MB |"
+        rivals = [
+            (name, rival) for name, rival in rivals if isinstance(rival, Cost) or shutil.which(rival[0])
+        ]
+        for name, rival in rivals:
+            theirs = rival if isinstance(rival, Cost) else measure(rival, self.runs)
+            ratios = f"{ours.seconds / theirs.seconds:.2f} | {ours.megabytes / theirs.megabytes:.2f}"
+            print(
+                f"{cells} {name} | {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB | {ratios} |", flush=True
+            )
+            cells = "| | |"
+        if not rivals:
+            print(cells + " |" * 4, flush=True)
+        return ours
+
+
+def report():
+    return json.loads(OUT.read_bytes())
+
+
+def counts(events: int):
+    return lambda: sum(source["events"] for source in report()) == events
+
+
+def keeps_all(pattern: bytes, files: list[str]):
+    return lambda: occurrences(pattern, OUT) == occurrences(pattern, *files) > 0
+
+
+def control_plane(table: Table, megabytes: int) -> tuple[Cost, int]:
+    files, events = corpus.build(WORK / f"{megabytes}", corpus.CONTROL_PLANE, megabytes)
+    wrapped = corpus.build(WORK / f"{megabytes}-cri", corpus.CONTROL_PLANE, megabytes, cri=True)
+    raw, lnav_opens = ["export", "--format", "raw", *files], ("lnav", [LNAV, "-n", "-q", *files])
+
+    def lnav(command: str):
+        return "lnav", [LNAV, "-n", "-c", command, *files]
+
+    opening = table.row(f"open {events:,} events", ["sources", "--json", *files], counts(events), lnav_opens)
+    table.row("open, CRI-wrapped", ["sources", "--json", *wrapped[0]], counts(wrapped[1]), lnav_opens)
+    warnings = keeps_all(rb'^(?:[WEF]\d{4} |\{"level":"(?:warn|error))', files)
+    table.row("export warnings and worse", [*raw, "-l", "warn"], warnings, lnav(":set-min-log-level warning"))
+    ripgrep = "ripgrep", ["rg", "-iFN", "credentials-4", *files]
+    found = keeps_all(b"credentials-4", files)
+    table.row("text search", [*raw, "-q", "credentials-4"], found, lnav(":filter-in credentials-4"), ripgrep)
+    fuzzy = ["keys", "team-77 credentails", "--json", *files]
+    table.row(
+        "fuzzy key search", fuzzy, lambda: "team-77/credentials" in report()[0]["key"], ("opening", opening)
+    )
+    for command in (["top"], ["top", "--by", "pattern"], ["explain"]):
+        table.row(" ".join(command), [*command, "--json", *files], report, ("opening", opening))
+    return opening, events
+
+
+def audit(table: Table, megabytes: int, opening: Cost) -> None:
+    (log,), events = corpus.build(WORK / f"{megabytes}-audit", corpus.AUDIT, megabytes)
+    plain = table.row("open an audit log", ["sources", "--json", log], counts(events), ("opening", opening))
+    by_user = ["export", "--format", "raw", log, "-q", "user=config-sync"]
+    jq = "jq", ["jq", "-c", 'select(.user.username == "config-sync")', log]
+    table.row("audit log by user", by_user, keeps_all(b'"username":"config-sync"', [log]), jq)
+    packed = corpus.gzipped(log)
+    unpacking = measure(["sh", "-c", 'gzip -dc "$0" >/dev/null', packed], table.runs)
+    both = "plain + gzip -dc", Cost(plain.seconds + unpacking.seconds, plain.megabytes)
+    table.row("audit log, gzipped", ["sources", "--json", packed], counts(events), both)
+    last_hour = ["export", "--format", "raw", log, "--since", "2026-07-01 23:00"]
+    check = keeps_all(b'"stageTimestamp":"2026-07-01T23', [log])
+    table.row("audit log, last of 24 hours", last_hour, check, ("all of it", plain))
+
+
+def tenfold(table: Table, megabytes: int, opening: Cost, events: int) -> None:
+    files, more = corpus.build(WORK / f"{10 * megabytes}", corpus.CONTROL_PLANE, 10 * megabytes)
+    large = table.row(
+        "open ten times as much", ["sources", "--json", *files], counts(more), ("opening", opening)
+    )
+    print(
+        f"\n{(large.megabytes - opening.megabytes) * 2**20 / (more - events):.0f} bytes for each further event"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("--mb", type=int, default=256)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--tenfold", action="store_true", help="also ten times the data")
+    options = parser.parse_args()
+    WORK.mkdir(exist_ok=True)
+    table = Table(options.runs)
+    opening, events = control_plane(table, options.mb)
+    audit(table, options.mb, opening)
+    if options.tenfold:
+        tenfold(table, options.mb, opening, events)
+    print(f"\nThe corpus stays in {WORK}.")
+
+
+main()
