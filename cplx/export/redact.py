@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cplx.formats.decode import decode_bytes, unwrapped_text
-from cplx.formats.text import as_text, without_colour
+from cplx.formats.text import as_text, undecorated
 from cplx.model import Event, Step
 from cplx.store.snapshot import Snapshot
 
@@ -95,7 +95,7 @@ class Redactor:
             decoded = decode_bytes(text.encode(errors="replace"), set())
             if '"MESSAGE":[' in text or any(len(line.places) > 1 for line in decoded.lines):
                 text = unwrapped_text(decoded)
-        return self.text(without_colour(text))
+        return self.text(undecorated(text))
 
     def event(self, event: Event) -> Event:
         raw = self.raw(event.raw)  # first, since it shows the most names

@@ -17,7 +17,7 @@ from cplx.model import Level
 Extents = list[tuple[int, int]]
 
 _SMALLEST_SCAN = 48  # lines; setting up a scan costs as much as decoding these
-_OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b")
+_OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b", "\xa0".encode())
 
 
 @dataclass
@@ -80,7 +80,7 @@ class StreamParser:
         if len(places) > len(lines) or (self._obscured and any(p.start in self._obscured for p in places)):
             self._obscured.difference_update(place.start for place in places)
             flags |= OBSCURED
-        if record.dated and stamp.lacks & NO_YEAR and not batch.dated:
+        if record.dated and stamp.lacks & (NO_YEAR | NO_CLOCK) and not batch.dated:
             batch.dated = offset, record.dated
         if known.name == "text" and not wrapping.envelopes:
             batch.unparsed += len(places)

@@ -33,8 +33,9 @@ def as_text(record: bytes) -> str:
     return repair(loosely(record).replace("\r\n", "\n"))
 
 
-def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+def undecorated(text: str) -> str:
+    """Without a terminal's colours, and with plain spaces for those that a web page made unbreakable."""
+    return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
 
 
 def parse_object(text: str) -> Json:

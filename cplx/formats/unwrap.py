@@ -8,7 +8,7 @@ from cplx.formats.clocks import Stamp
 from cplx.formats.envelopes import ENVELOPES
 from cplx.formats.record import Envelope, Json, Layer, Payload
 from cplx.formats.records import format_of, klog, klog_trace
-from cplx.formats.text import parse_object, repair, without_colour
+from cplx.formats.text import parse_object, repair, undecorated
 from cplx.model import Level
 
 MAX_LAYERS = 6
@@ -79,7 +79,7 @@ class _Pieces:
 
 def make_line(text: str, wrapping: Wrapping, places: list[Place], json: Json | None = None) -> Line:
     """`json` is the text already parsed, if it is known to be an object."""
-    text = without_colour(repair(text)).rstrip()
+    text = undecorated(repair(text)).rstrip()
     first = text.strip() if json else text.lstrip().partition("\n")[0].rstrip()
     payload = Payload(first, json or parse_object(first))
     return Line(text, payload, len(text) - len(text.lstrip()), wrapping, places)
@@ -96,7 +96,7 @@ class Unwrapper:
         """None while the line waits for its further pieces."""
         while True:
             # Only pasting indents an envelope; inside one, an indented line continues a record.
-            inner = without_colour(text if wrapping.envelopes else text.lstrip())
+            inner = undecorated(text if wrapping.envelopes else text.lstrip())
             payload = Payload(inner, parse_object(inner))
             peeled = self._peel(payload, wrapping.lane) if len(wrapping.envelopes) < layers else None
             if not peeled:

@@ -61,8 +61,12 @@ class Clocks:
         if len(yearless := np.flatnonzero(lacks == NO_YEAR)):
             self._add_laps(rows, yearless)
         if batch.dated and self.own_year is None:
-            lap, since = divmod(int(rows.clock[rows.offset == batch.dated[0]][0]) - _STAND_IN, _LAP)
-            self.own_year = nearest_year(_STAND_IN + since, batch.dated[1].micros) - lap
+            (row,), near = np.flatnonzero(rows.offset == batch.dated[0]), batch.dated[1].micros
+            if rows.flags[row] & NO_CLOCK:
+                self.dated = _joined(self.dated, (near, near))
+            else:
+                lap, since = divmod(int(rows.clock[row]) - _STAND_IN, _LAP)
+                self.own_year = nearest_year(_STAND_IN + since, near) - lap
         if self.first is None and len(timed := np.flatnonzero(lacks != NO_CLOCK)):
             self.first = int(rows.clock[timed[0]]), int(rows.flags[timed[0]])
 
@@ -158,7 +162,7 @@ class Calendar:
         if clocks.own_year:
             return YearGuess(clocks.own_year, "from a date in the log", True)
         if clocks.dated:
-            return YearGuess(_nearest(clocks, [clocks.dated]), "from dated lines in the log", True)
+            return YearGuess(_nearest(clocks, [clocks.dated]), "from a date in the log", True)
         return None
 
     def _loose_guess(self, clocks: Clocks, others: list[Span]) -> YearGuess | None:

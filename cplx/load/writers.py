@@ -32,10 +32,18 @@ def resolve(
         if origin.claim and origin.claim != ETCD_CLIENT and count:
             ballot = votes[origin.stream, origin.program]
             (ballot.sure if origin.is_sure else ballot.typical)[origin.claim] += count
+    guesses = [_component(one, streams[one.stream], votes[one.stream, one.program]) for one in origins]
+    in_stream: dict[int, Counter[str]] = defaultdict(Counter)
+    for origin, count, (component, _) in zip(origins, counts, guesses, strict=True):
+        if origin.program:
+            in_stream[origin.stream][component] += count
     found = []
-    for origin in origins:
+    for origin, (component, reason) in zip(origins, guesses, strict=True):
         stream = streams[origin.stream]
-        component, reason = _component(origin, stream, votes[origin.stream, origin.program])
+        if (
+            reason and not origin.envelopes and in_stream[origin.stream]
+        ):  # a tool's remark among wrapped lines
+            component, reason = in_stream[origin.stream].most_common(1)[0][0], ""
         node = origin.node if origin.format == "cplx" else origin.node or stream.node
         found.append(
             (

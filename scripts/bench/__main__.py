@@ -133,9 +133,8 @@ def tenfold(table: Table, megabytes: int, opening: Cost, events: int) -> None:
     large = table.row(
         "open ten times as much", ["sources", "--json", *files], counts(more), ("opening", opening)
     )
-    print(
-        f"\n{(large.megabytes - opening.megabytes) * 2**20 / (more - events):.0f} bytes for each further event"
-    )
+    each = (large.megabytes - opening.megabytes) * 2**20 / (more - events)
+    print(f"\n{each:.0f} bytes for each further event")
 
 
 def main() -> None:

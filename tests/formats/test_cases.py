@@ -41,6 +41,7 @@ SAVED = {
     "double-spaced": lambda text: text.replace("\n", "\n\n").encode(),
     "trailing-spaces": lambda text: text.replace("\n", "  \n").encode(),
     "indented": lambda text: ("    " + text.replace("\n", "\n    ")).encode(),
+    "from-a-web-page": lambda text: text.replace(" ", "\xa0").encode(),
     "coloured": lambda text: text.replace("e", "\x1b[01;31m\x1b[Ke\x1b[m\x1b[K").encode(),
 }
 

@@ -49,6 +49,12 @@ def test_the_year_option_wins_over_an_envelope_and_rolls_over():
     assert days(parse(text, year=2019)) == ["2019-12-31", "2020-01-01"]
 
 
+def test_a_journals_heading_gives_the_year_and_is_no_component():
+    heading = "-- Logs begin at Fri 2021-02-05 18:58:10 UTC, end at Fri 2022-02-11 19:23:42 UTC. --\n"
+    found = parse(heading, f"Feb 11 12:00:00 cp-1 kubelet[7]: {klog('0211')}")
+    assert (days(found), {event.component for event in found}) == (["2022-02-11"] * 2, {"kubelet"})
+
+
 def test_a_leap_day():
     assert days(parse(klog("0229"), klog("0301"), year=2024)) == ["2024-02-29", "2024-03-01"]
 

@@ -10,7 +10,13 @@ SECTION = re.compile(r"==== (START|END) logs for container (\S+) of pod \S*/(\S+
 _MARKER = re.compile(
     r"-- (?:Logs begin|Journal begins|Boot |Reboot|No entries|cursor: )|[+-] \S+(?: \S+)? › "
 )
+_JOURNAL_END = re.compile(r", ends? at \w+ ([0-9-]{10} [0-9:]{8})")
 _CREATED = "Log file created at: "
+
+
+def _decode_marker(first: Payload, rest: list[str]) -> Record:
+    end = _JOURNAL_END.search(first.text)
+    return Record(first.text, dated=parse_dated(end[1]) if end else None)
 
 
 def _decode_file_header(first: Payload, rest: list[str]) -> Record:
@@ -20,7 +26,7 @@ def _decode_file_header(first: Payload, rest: list[str]) -> Record:
 MARKER = Format(
     "marker",
     lambda line: _MARKER.match(line.text) or SECTION.match(line.text),
-    lambda first, rest: Record(first.text),
+    _decode_marker,
     samples=("-- Boot 5457c975695e451a9160c5b5c06e208f --",),
 )
 KLOG_FILE_HEADER = Format(

@@ -11,7 +11,7 @@ from cplx.formats.scan.members import ABSENT, Members
 from cplx.formats.scan.memo import SpanMemo, hashes_around
 from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import iso_times
-from cplx.formats.text import parse_object
+from cplx.formats.text import loosely, parse_object, undecorated
 from cplx.model import AUDIT, MILLISECOND, Level, Role
 
 _HEAD = (b',"auditID":"', b',"stage":"', b',"requestURI":"', b',"verb":"')
@@ -21,7 +21,7 @@ _STATUSES = 1000
 
 def _parse(members: bytes) -> Json:
     """`members` starts with its comma."""
-    return parse_object((b"{%s}" % members[1:]).decode(errors="surrogateescape"))
+    return parse_object(undecorated(loosely(b"{%s}" % members[1:])))
 
 
 class AuditScan:

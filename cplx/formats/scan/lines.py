@@ -40,12 +40,13 @@ class Lines:
         return found
 
     def has(self, at: Array, literal: bytes) -> Array:
-        if len(literal) <= 8:
-            found: Array = self.words[at] & FIRST_BYTES[len(literal)] == int.from_bytes(literal, "little")
-            return found
         width = len(literal)
-        texts: Array = np.ndarray((len(self.data) - width + 1,), f"S{width}", self.data, strides=(1,))
-        found = texts[at] == literal
+        if width <= 8:
+            found: Array = self.words[at] & FIRST_BYTES[width] == int.from_bytes(literal, "little")
+        else:
+            found = (
+                np.ndarray((len(self.data) - width + 1,), f"S{width}", self.data, strides=(1,))[at] == literal
+            )
         return found
 
     def spans(self, starts: Array, ends: Array) -> Iterator[bytes]:
