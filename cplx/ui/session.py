@@ -227,6 +227,8 @@ class Session:
     def _show(self, listing: Listing) -> None:
         self.listing = listing
         self.cursor.locate(listing)
+        if listing.snapshot.ids.dropped:  # the memory bound may have taken marked events
+            self.marks = set(listing.snapshot.ids.of(listing.rows_of(list(self.marks))).tolist())
 
     def _give_up(self, error: CplxError) -> None:
         """A search has failed, as when a regular expression takes too long."""

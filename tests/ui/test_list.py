@@ -121,6 +121,22 @@ async def test_follow_reads_on_while_the_cursor_stays(explore, log):
         assert "routine 59" in screen.cursor
 
 
+async def test_marks_go_with_the_events_that_the_memory_bound_drops(explore, log):
+    def append(count):
+        with log.open("a") as file:
+            file.write("".join(zap(f"more {number}", "10:00:00.0") for number in range(count)))
+
+    async with explore(log, follow=True, memory_limit=50_000) as screen:
+        await screen.press("m")
+        append(1)
+        await screen.until(lambda: "65 events" in screen.text)
+        await screen.press("G", "m", "g")
+        assert "2 marked" in screen.text
+        append(30_000)
+        await screen.until(lambda: "1 marked" in screen.text)
+        assert "routine 0 " in screen.cursor
+
+
 async def test_failures_and_doubtful_guesses_are_told_unasked(explore, log):
     (log.parent / "plain.txt").write_text("no clock here\n")
     async with explore(log, "plain.txt", "missing.log") as screen:
