@@ -94,8 +94,8 @@ def _busy_spans(times: Array, width: int) -> list[tuple[int, int]]:
 
 
 def _share_out(spans: list[tuple[int, int]], cells: int) -> list[int]:
-    """One cell each, and the rest by length."""
-    lengths = np.cumsum([0, *(end - start for start, end in spans)])
+    """One cell each, and the rest by length. A second more for each keeps a brief burst from taking all."""
+    lengths = np.cumsum([0, *(end - start + SECOND for start, end in spans)])
     shares: list[int] = (
         np.diff(np.rint(lengths / lengths[-1] * (cells - len(spans)))).astype(int) + 1
     ).tolist()

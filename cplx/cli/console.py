@@ -23,8 +23,11 @@ def show_progress(text: str) -> None:
 
 
 def can_show_unicode() -> bool:
-    """Asks the locale as the user set it: Python's own encodings say UTF-8 even under `LC_ALL=C`."""
-    setting = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")
+    """Asks the locale as the user set it. With none, as in most containers, UTF-8 is the better bet."""
+    names = ["LC_ALL", "LC_CTYPE", "LANG"]
+    if sys.flags.utf8_mode and os.environ.get("LC_CTYPE") == "C.UTF-8":  # Python's own stand-in for `C`
+        names.remove("LC_CTYPE")
+    setting = next(filter(None, map(os.environ.get, names)), "utf-8")
     is_old_terminal = os.environ.get("TERM", "").startswith(("vt1", "vt2", "dumb"))
     return "utf" in setting.lower() and not is_old_terminal
 

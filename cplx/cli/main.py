@@ -1,6 +1,5 @@
 """The entry point: whatever happens, one clear message and the right exit status."""
 
-import ctypes
 import gc
 import os
 import signal
@@ -15,6 +14,7 @@ from cplx import __version__
 from cplx.cli.commands import cplx
 from cplx.cli.console import say
 from cplx.model import CplxError
+from cplx.store.heap import keep_scratch_memory
 
 
 class _Signalled(BaseException):
@@ -28,7 +28,7 @@ def main() -> NoReturn:
         sys, "frozen", False
     ):  # the single executable's own libraries must not reach ssh or journalctl
         os.environ["LD_LIBRARY_PATH"] = os.environ.pop("LD_LIBRARY_PATH_ORIG", "")
-    _keep_freed_memory()
+    keep_scratch_memory()
     gc.set_threshold(50_000)  # loading makes many short-lived tuples and no cycles
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
@@ -38,16 +38,6 @@ def main() -> NoReturn:
         with suppress(OSError, AttributeError):
             stream.flush()
     os._exit(status)  # a reader thread may be blocked on a pipe, and freeing every array takes time
-
-
-def _keep_freed_memory() -> None:
-    """glibc would return each block's scratch arrays to the kernel, at 75,000 page faults for 256 MB."""
-    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-    with suppress(OSError, AttributeError):  # another C library
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 2 << 20)
-        mallopt(trim_threshold, 8 << 20)
-        mallopt(arena_max, 1)
 
 
 def _raise_signalled(number: int, frame: object) -> NoReturn:

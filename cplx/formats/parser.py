@@ -47,10 +47,11 @@ class StreamParser:
             scanned.offset += offset
         else:
             scanned, left = None, np.arange(len(lines))
+        marks = [mark for mark in _OBSCURING if scanned or mark in data]
         starts, ends = lines.starts[left].tolist(), lines.ends[left].tolist()
         for at, start, end in zip(left.tolist(), starts, ends, strict=True):
             physical = data[start:end]
-            if any(map(physical.__contains__, _OBSCURING)):
+            if marks and any(map(physical.__contains__, marks)):
                 self._obscured.add(offset + start)
             if physical.startswith(b"\0"):  # the hole that copytruncate leaves
                 start, physical = end - len(kept := physical.lstrip(b"\0")), kept

@@ -162,14 +162,15 @@ class Calendar:
         if clocks.own_year:
             return YearGuess(clocks.own_year, "from a date in the log", True)
         if clocks.dated:
-            return YearGuess(_nearest(clocks, [clocks.dated]), "from a date in the log", True)
+            return YearGuess(_nearest(clocks, [clocks.dated])[0], "from a date in the log", True)
         return None
 
     def _loose_guess(self, clocks: Clocks, others: list[Span]) -> YearGuess | None:
         if clocks.yearless is None:
             return None
         if others:
-            return YearGuess(_nearest(clocks, others), "nearest the other sources")
+            year, distance = _nearest(clocks, others)
+            return YearGuess(year, "nearest the other sources", distance < DAY)
         # A day's grace, since the clock may be ahead by its zone.
         latest = self._modified(clocks) + DAY
         laps = (clocks.yearless[1] - _STAND_IN) // _LAP
@@ -181,7 +182,8 @@ class Calendar:
         return int((clocks.stream.modified or self._started) * SECOND)
 
 
-def _nearest(clocks: Clocks, spans: list[Span]) -> int:
+def _nearest(clocks: Clocks, spans: list[Span]) -> tuple[int, int]:
+    """The year, and how far from the nearest span it leaves the stream."""
     starts, ends = np.array(spans).T
 
     def distance(year: int) -> tuple[int, int]:
@@ -189,4 +191,5 @@ def _nearest(clocks: Clocks, spans: list[Span]) -> int:
         return int(np.maximum(0, np.maximum(starts - last, first - ends)).min()), -year
 
     years = range(date_of(int(starts.min())).year - 1, date_of(int(ends.max())).year + 2)
-    return min(years, key=distance)
+    gap, negated_year = min(map(distance, years))
+    return -negated_year, gap

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from cplx.model import CplxError
-from cplx.ui.process import release_memory
+from cplx.store.heap import release_memory
 
 Result = TypeVar("Result")
 Job = Generator[Result | None, None, None]  # yields results, or None merely to allow cancelling

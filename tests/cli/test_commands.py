@@ -105,9 +105,13 @@ def test_every_command_takes_an_empty_log_and_a_name_that_is_not_utf8(tmp_path, 
     assert b"\x1b" not in done.stdout + done.stderr
 
 
-def test_reports_are_plain_ascii_where_the_locale_is():
-    assert run("top", DEMO, env=os.environ | {"LC_ALL": "C"}).stdout.isascii()
-    assert "█" in run("top", DEMO, env=os.environ | {"LC_ALL": "C.UTF-8", "TERM": "xterm"}).stdout.decode()
+@pytest.mark.parametrize(
+    ("locale", "is_ascii"),
+    [({"LC_ALL": "C"}, True), ({"LANG": "C"}, True), ({"LANG": "C.UTF-8"}, False), ({}, False)],
+)
+def test_reports_are_plain_ascii_where_the_locale_is(locale, is_ascii):
+    others = {name: value for name, value in os.environ.items() if not name.startswith(("LC_", "LANG"))}
+    assert run("top", ETCD, env=others | locale | {"TERM": "xterm"}).stdout.isascii() == is_ascii
 
 
 def test_the_repeating_command_is_safe_to_paste():
