@@ -90,12 +90,14 @@ def _busy_spans(times: Array, width: int) -> list[tuple[int, int]]:
     worth = np.flatnonzero(gaps[idle] > _GAP_CELLS * busy / width)
     folded = np.sort(idle[: worth[-1] + 1 if len(worth) else 0])
     starts, ends = times[np.append(0, folded + 1)], times[np.append(folded, -1)] + 1
+    if len(folded):  # else a burst of milliseconds among lone events would take nearly every cell
+        ends = np.maximum(ends, starts + SECOND)
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
 
 def _share_out(spans: list[tuple[int, int]], cells: int) -> list[int]:
-    """One cell each, and the rest by length. A second more for each keeps a brief burst from taking all."""
-    lengths = np.cumsum([0, *(end - start + SECOND for start, end in spans)])
+    """One cell each, and the rest by length."""
+    lengths = np.cumsum([0, *(end - start for start, end in spans)])
     shares: list[int] = (
         np.diff(np.rint(lengths / lengths[-1] * (cells - len(spans)))).astype(int) + 1
     ).tolist()

@@ -4,19 +4,16 @@ import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-import numpy as np
-
 from cplx.formats.assemble import MAX_GAP_LINES, Assembled, Assembler
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, Stamp
 from cplx.formats.rows import OBSCURED, SCATTERED, Origin, Rows, Tables, audit_hash
-from cplx.formats.scan import Scanner
+from cplx.formats.scan import Scanned, Scanner, unscanned
 from cplx.formats.scan.lines import Lines
 from cplx.formats.unwrap import Place
 from cplx.model import Level
 
 Extents = list[tuple[int, int]]
 
-_SMALLEST_SCAN = 48  # lines; setting up a scan costs as much as decoding these
 _OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b", "\xa0".encode())
 
 
@@ -38,28 +35,28 @@ class StreamParser:
         self._scanner = Scanner(stream, tables, year_is_given) if scan else None
         self._obscured: set[int] = set()
 
-    def feed(self, data: bytes, offset: int) -> Batch:
+    def scan(self, data: bytes) -> Scanned:
+        """The first half of `feed`. It depends on no other block, so it may be done ahead or elsewhere."""
+        return self._scanner.scan(data) if self._scanner else unscanned(Lines(data))
+
+    def feed(self, data: bytes, offset: int, scanned: Scanned | None = None) -> Batch:
         """`data` is whole lines, which begin at `offset` in the stream."""
-        lines = Lines(data)
-        in_dump = self.assembler.section[0] is not None
-        if self._scanner and len(lines) >= _SMALLEST_SCAN and not in_dump:
-            scanned, left = self._scanner.scan(lines)
-            scanned.offset += offset
-        else:
-            scanned, left = None, np.arange(len(lines))
-        marks = [mark for mark in _OBSCURING if scanned or mark in data]
-        starts, ends = lines.starts[left].tolist(), lines.ends[left].tolist()
-        for at, start, end in zip(left.tolist(), starts, ends, strict=True):
+        is_in_dump = self.assembler.section[0] is not None
+        scanned = unscanned(Lines(data)) if is_in_dump else scanned or self.scan(data)
+        rows, left = scanned.rows, (scanned.left, scanned.starts, scanned.ends)
+        rows.offset += offset
+        marks = [mark for mark in _OBSCURING if len(rows) or mark in data]
+        for at, start, end in zip(*(column.tolist() for column in left), strict=True):
             physical = data[start:end]
             if marks and any(map(physical.__contains__, marks)):
                 self._obscured.add(offset + start)
             if physical.startswith(b"\0"):  # the hole that copytruncate leaves
                 start, physical = end - len(kept := physical.lstrip(b"\0")), kept
             self.assembler.feed(physical, offset + start, self.lines_fed + at)
-        self.lines_fed += len(lines)
+        self.lines_fed += scanned.lines
         batch = self.settle(self.lines_fed - MAX_GAP_LINES, self.lines_fed - MAX_GAP_LINES)
-        if scanned:
-            batch.rows = scanned.merged_with(batch.rows)
+        if len(rows):
+            batch.rows = rows.merged_with(batch.rows)
         return batch
 
     def settle(self, finished_before: float = math.inf, unfinished_before: float = math.inf) -> Batch:

@@ -12,6 +12,7 @@ import numpy as np
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR
 from cplx.formats.parser import Batch, StreamParser
 from cplx.formats.rows import Array, Tables
+from cplx.formats.scan import Scanned
 from cplx.load.calendar import Calendar, Clocks
 from cplx.load.prefix import KeyPrefix
 from cplx.load.writers import resolve
@@ -51,26 +52,26 @@ class Index:
         self.intakes: dict[Stream, Intake] = {}
         self.reasons: list[str] = []  # by origin: why its component was guessed
         self.origin_counts = np.zeros(0, np.int64)
-        self._scan, self._tables = scan, Tables()
-        self._prefix = KeyPrefix(self._tables.keys)
+        self._scan, self.tables = scan, Tables()
+        self._prefix = KeyPrefix(self.tables.keys)
         self._writers: list[Writer] = []
 
     def intake(self, stream: Stream) -> Intake:
         if stream not in self.intakes:
             number, has_year = len(self.intakes), self.calendar.year is not None
-            parser = StreamParser(number, self._tables, year_is_given=has_year, scan=self._scan)
+            parser = StreamParser(number, self.tables, year_is_given=has_year, scan=self._scan)
             text, clocks = StreamText(stream, parser.assembler.known_prefixes), Clocks(stream)
             self.intakes[stream] = Intake(number, parser, text, clocks)
             self.store.texts.append(text)
             self.calendar.streams.append(clocks)
         return self.intakes[stream]
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk, scanned: Scanned | None = None) -> None:
         block, data = chunk
         intake, now = self.intake(block.file.stream), time.monotonic()
         before = intake.parser.lines_fed
         block.lines_before = intake.files.get(block.file, 0)
-        self._append(intake, intake.parser.feed(data, intake.text.add(block, data)))
+        self._append(intake, intake.parser.feed(data, intake.text.add(block, data), scanned))
         newlines = intake.parser.lines_fed - before - (not data.endswith(b"\n"))
         intake.files[block.file] = block.lines_before + newlines
         intake.arrivals.append((now, before))
@@ -95,16 +96,16 @@ class Index:
         intake.unparsed += batch.unparsed
         intake.text.extents.update(batch.extents)
         self._prefix.observe(batch.rows)
-        counts = np.bincount(batch.rows.origin, minlength=len(self._tables.origins))
+        counts = np.bincount(batch.rows.origin, minlength=len(self.tables.origins))
         counts[: len(self.origin_counts)] += self.origin_counts
         self.origin_counts = counts
         self.store.append(batch.rows)
 
     def streams_by_origin(self) -> Array:
-        return np.array([origin.stream for origin in self._tables.origins.items_by_code], np.intp)
+        return np.array([origin.stream for origin in self.tables.origins.items_by_code], np.intp)
 
     def snapshot(self) -> Snapshot:
-        origins = self._tables.origins.items_by_code[: len(self.origin_counts)]
+        origins = self.tables.origins.items_by_code[: len(self.origin_counts)]
         resolved = resolve(origins, self.origin_counts.tolist(), list(self.intakes))
         writers, self.reasons = [writer for writer, _ in resolved], [reason for _, reason in resolved]
         has_moved, is_respelled = self.calendar.guess(), self._prefix.guess()
@@ -115,8 +116,8 @@ class Index:
         return self.store.snapshot(
             lambda rows: self.calendar.times(rows, streams[rows.origin]),
             writers,
-            self._tables.keys.items_by_code,
-            self._tables.requests.items_by_code,
+            self.tables.keys.items_by_code,
+            self.tables.requests.items_by_code,
             self._prefix.respelled(),
         )
 

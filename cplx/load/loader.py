@@ -4,13 +4,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import reduce
 
 from cplx.display import count
+from cplx.formats.scan import Scanned
 from cplx.load.bound import MemoryBound, default_limit
 from cplx.load.index import Index
+from cplx.load.second_core import SecondCore
 from cplx.load.summary import Summariser, Summary
 from cplx.sources.base import Chunk, Context, Notice
 from cplx.sources.blocks import MemoryBlock, Stream
@@ -72,18 +75,19 @@ class Loader:
     def load(self, on_progress: Callable[[float], None] = lambda share: None) -> Update:
         """Reads to the end of everything. Tells its progress only if that takes a while."""
         due = time.monotonic() + 1
-        while True:
-            self._woken.clear()
-            is_last_pass = not any(source.busy for source in self._sources)
-            for source in self._sources:
-                for chunk in source.read(False):
-                    self._add(chunk)
+        with closing(SecondCore(self._index)) as second_core:
+            while True:
+                self._woken.clear()
+                is_last_pass = not any(source.busy for source in self._sources)
+                chunks = (chunk for source in self._sources for chunk in source.read(False) if chunk.data)
+                for chunk, scanned in second_core.scanned(chunks):
+                    self._add(chunk, scanned)
                     if time.monotonic() > due and (share := self._progress()):
                         on_progress(share)
                         due = time.monotonic() + 0.25
-            if is_last_pass and not any(source.busy for source in self._sources):
-                break
-            self._woken.wait(POLL_SECONDS)
+                if is_last_pass and not any(source.busy for source in self._sources):
+                    break
+                self._woken.wait(POLL_SECONDS)
         for source in self._sources:
             self._index.settle(list(source.streams), patiently=False)
         return self._update(is_loading=False)
@@ -162,11 +166,11 @@ class Loader:
         for source in self._sources:
             source.close()
 
-    def _add(self, chunk: Chunk) -> None:
+    def _add(self, chunk: Chunk, scanned: Scanned | None = None) -> None:
         if not chunk.data:
             return
         before = self._index.store.count
-        self._index.add(chunk)
+        self._index.add(chunk, scanned)
         if isinstance(chunk.block, MemoryBlock) and chunk.block.streamed:
             self._bound.charge(chunk.block, self._index.store.count - before)
             if dropped := self._bound.enforce():

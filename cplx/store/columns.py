@@ -79,7 +79,7 @@ class Store:
 def _with_room(column: Array, used: int, needed: int) -> Array:
     if needed <= len(column):
         return column
-    grown = _untouched(max(4 * len(column), needed, 1024), column.dtype)
+    grown = _untouched(max(min(16 * len(column), 1 << 21), 2 * needed), column.dtype)
     grown[:used] = column[:used]
     return grown
 

@@ -101,9 +101,9 @@ def control_plane(table: Table, megabytes: int) -> tuple[Cost, int]:
     table.row("open, CRI-wrapped", ["sources", "--json", *wrapped[0]], counts(wrapped[1]), lnav_opens)
     warnings = keeps_all(rb'^(?:[WEF]\d{4} |\{"level":"(?:warn|error))', files)
     table.row("export warnings and worse", [*raw, "-l", "warn"], warnings, lnav(":set-min-log-level warning"))
-    ripgrep = "ripgrep", ["rg", "-iFN", "credentials-4", *files]
-    found = keeps_all(b"credentials-4", files)
-    table.row("text search", [*raw, "-q", "credentials-4"], found, lnav(":filter-in credentials-4"), ripgrep)
+    ripgrep = "ripgrep", ["rg", "-iFN", "credentials-7", *files]
+    found = keeps_all(b"credentials-7", files)
+    table.row("text search", [*raw, "-q", "credentials-7"], found, lnav(":filter-in credentials-7"), ripgrep)
     fuzzy = ["keys", "team-77 credentails", "--json", *files]
     table.row(
         "fuzzy key search", fuzzy, lambda: "team-77/credentials" in report()[0]["key"], ("opening", opening)

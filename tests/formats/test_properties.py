@@ -18,7 +18,6 @@ from cplx.formats.envelopes import ENVELOPES
 from cplx.formats.records import FORMATS
 from cplx.formats.rows import Tables
 from cplx.formats.scan import Scanner
-from cplx.formats.scan.lines import Lines
 from cplx.formats.text import is_blank
 from cplx.model import DAY
 from cplx.store.reading import records
@@ -110,7 +109,7 @@ def rows_of(blocks, **options):
     index = index_of(*blocks, **options)
     snapshot = index.snapshot()
     columns = snapshot.columns.take(np.argsort(snapshot.columns.offset))
-    origins = index._tables.origins.items_by_code
+    origins = index.tables.origins.items_by_code
     named = (
         [origins[code] for code in columns.origin],
         [snapshot.keys[code] for code in columns.key],
@@ -134,8 +133,9 @@ def test_the_scan_equals_the_decoder_on_real_records(template):
 @pytest.mark.parametrize("name", ["etcd.log", "kube-apiserver.log", "audit.log.gz"])
 def test_the_scan_takes_nearly_every_line(name, template):
     data = (DEMO / name).read_bytes()
-    lines = Lines(wrap((gzip.decompress(data) if name.endswith("gz") else data).decode(), template).encode())
-    assert len(Scanner(0, Tables(), False).scan(lines)[1]) < len(lines) / 8
+    wrapped = wrap((gzip.decompress(data) if name.endswith("gz") else data).decode(), template).encode()
+    scanned = Scanner(0, Tables(), False).scan(wrapped)
+    assert len(scanned.left) < scanned.lines / 8
 
 
 def _damage(lines, rng, kinds):

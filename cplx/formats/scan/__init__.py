@@ -4,6 +4,7 @@ A property test holds the result equal to that of the assembler alone.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,22 @@ from cplx.formats.scan.sheet import BARE, LANES, Sheet
 from cplx.formats.scan.zap import ZapScan
 from cplx.model import Level
 
-_FEWEST_JSON_LINES = 16  # finding a block's members costs as much as decoding these
+# Setting up a scan, and finding a block's JSON members, cost as much as decoding so many lines.
+_FEWEST_LINES, _FEWEST_JSON_LINES = 48, 16
+
+
+class Scanned(NamedTuple):
+    """Offsets count from the start of the block."""
+
+    rows: Rows  # the records that the scan is sure of
+    lines: int
+    left: Array  # the numbers of all other lines, and where they start and end
+    starts: Array
+    ends: Array
+
+
+def unscanned(lines: Lines) -> Scanned:
+    return Scanned(Rows.blank(0), len(lines), np.arange(len(lines)), lines.starts, lines.ends)
 
 
 class _Scans:
@@ -37,17 +53,17 @@ class Scanner:
         self._bare = _Scans(stream, (), tables, year_is_given)
         self._wrapped = _Scans(stream, (CRI.name,), tables, year_is_given)
 
-    def scan(self, lines: Lines) -> tuple[Rows, Array]:
-        """The rows of the records that it is sure of, and the numbers of all other lines."""
+    def scan(self, data: bytes) -> Scanned:
+        lines = Lines(data)
+        if len(lines) < _FEWEST_LINES:
+            return unscanned(lines)
         sheet = Sheet(lines)
-        if len(
-            sheet.opening_with(b"==== STA")
-        ):  # `cluster-info dump`: the marker names the next lines' writer
-            return Rows.blank(0), np.arange(len(lines))
+        # In a `cluster-info dump`, such a marker names the writer of the lines after it.
+        if len(sheet.opening_with(b"==== STA")):
+            return unscanned(lines)
         letters = LEVEL_BY_LETTER[sheet.first_words.view(np.uint8)[::8]]
-        for scans, which in self._by_envelope(
-            sheet, np.flatnonzero((letters <= Level.FATAL) & sheet.is_readable)
-        ):
+        klog = np.flatnonzero((letters <= Level.FATAL) & sheet.is_readable)
+        for scans, which in self._by_envelope(sheet, klog):
             scans.klog.scan(sheet, which)
         zap, audit = sheet.opening_with(b'{"level"'), sheet.opening_with(b'{"kind":')
         if len(zap) + len(audit) >= _FEWEST_JSON_LINES:
@@ -63,7 +79,8 @@ class Scanner:
         edges = np.zeros(len(lines) + 1, np.int8)
         edges[heads] = 1
         edges[last + 1] -= 1
-        return rows, np.flatnonzero(np.cumsum(edges[:-1], dtype=np.int8) == 0)
+        left = np.flatnonzero(np.cumsum(edges[:-1], dtype=np.int8) == 0)
+        return Scanned(rows, len(lines), left, lines.starts[left], lines.ends[left])
 
     def _by_envelope(self, sheet: Sheet, which: Array) -> Iterator[tuple[_Scans, Array]]:
         is_bare = sheet.lane[which] == BARE

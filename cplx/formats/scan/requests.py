@@ -17,6 +17,7 @@ from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import durations
 from cplx.model import Level
 
+_DATING_BLOCKS = 3  # in so many, the assembler gets one trace, to learn the year from its date
 _VALUE = rb"[ -+\--~]*"  # printable, without a comma
 _PART = rb"[\w.:@-]+"
 # Splits off the namespace and the name, so that what is left repeats often enough to remember.
@@ -62,6 +63,7 @@ def _url_of(route: Route) -> str:
 class RequestScan:
     def __init__(self, tables: Tables, origin_code: OriginCode) -> None:
         self._tables, self._origin_code = tables, origin_code
+        self._blocks = 0
         self._templates = Table[_Template]()
         self._handlers = Memo(self._read_handler, 5)
         self._storage = Memo(self._read_storage, 5)
@@ -72,7 +74,8 @@ class RequestScan:
             return
         lines = sheet.lines
         is_whole, last, names = _find_blocks(sheet, which, bodies)
-        is_whole[0] = False  # the assembler gets one, to learn the year from its date
+        is_whole[0] &= self._blocks >= _DATING_BLOCKS
+        self._blocks += 1
         which, last, names = which[is_whole], last[is_whole], names[is_whole]
         totals = lines.find(sheet.starts[last], b"]", 24) + 4
         total_ends = lines.find(totals, b"]", 24)
