@@ -129,9 +129,8 @@ class Index:
         guess, times = self.calendar.guesses[intake.number], []
         for sample in samples:
             parser = StreamParser(0, Tables(), year_is_given=self.calendar.year is not None, scan=False)
-            rows = parser.feed(b"".join(sample.splitlines(True)[:8]), 0).rows.merged_with(
-                parser.settle().rows
-            )
+            closed = parser.feed(b"\n".join(sample.split(b"\n", 6)[:6]), 0).rows
+            rows = closed.merged_with(parser.settle().rows)
             rows = rows.take(np.flatnonzero(rows.flags & NO_CLOCK == 0)[:1])
             if not len(rows) or (rows.flags[0] & NO_YEAR and not guess):
                 break

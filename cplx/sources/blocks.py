@@ -1,10 +1,11 @@
 """Runs of whole lines that can be read again later, from disk or from memory."""
 
 import sys
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from xxhash import xxh3_64_intdigest as checksum
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -70,14 +71,14 @@ class DiskBlock(Block):
         self._read_at = read_at
         self._offset = offset
         self._size = len(data)
-        self._checksum = zlib.crc32(data)
+        self._checksum = checksum(data)
 
     def read(self) -> bytes | None:
         try:
             data = self._read_at(self._offset, self._size)
         except OSError:
             return None
-        return data if len(data) == self._size and zlib.crc32(data) == self._checksum else None
+        return data if len(data) == self._size and checksum(data) == self._checksum else None
 
 
 class MemoryBlock(Block):

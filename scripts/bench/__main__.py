@@ -1,7 +1,7 @@
 """Times cplx beside lnav, jq and ripgrep on a corpus made from sample_logs/, and checks its results.
 
-Time is the best of several runs with a warm page cache; memory is the peak resident size. A tool that is not
-on PATH, or named by $CPLX or $LNAV, is left out.
+Time is the best of several runs with a warm page cache; memory is the peak proportional set size of the
+process tree, in a run of its own. A tool that is neither on PATH nor named by $LNAV is left out.
 """
 
 import argparse
@@ -28,22 +28,36 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+def start(command: list[str]) -> subprocess.Popen[bytes]:
+    with OUT.open("wb") as out:
+        quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return subprocess.Popen(command, stdout=out, env=os.environ | {"HOME": str(WORK)}, **quiet)
+
+
+def kilobytes(pid: int) -> int:
+    """With its children, and with shared pages counted once."""
+    try:
+        own = re.search(r"\nPss: *(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0
+    return (int(own[1]) if own else 0) + sum(kilobytes(int(child)) for child in children)
+
+
 def measure(command: list[str], runs: int) -> Cost:
-    costs = []
+    child, peak, times = start(command), 0, []
+    while child.poll() is None:
+        peak = max(peak, kilobytes(child.pid))
+        time.sleep(0.01)
     for _ in range(runs):
-        with OUT.open("wb") as out:
-            began = time.perf_counter()
-            quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            child = subprocess.Popen(command, stdout=out, env=os.environ | {"HOME": str(WORK)}, **quiet)
-            _, status, usage = os.wait4(child.pid, 0)
-        if status:
+        began = time.perf_counter()
+        if start(command).wait():
             sys.exit(f"failed: {' '.join(command[:2])}")
-        costs.append(Cost(time.perf_counter() - began, usage.ru_maxrss / 1024))
-    return min(costs)
+        times.append(time.perf_counter() - began)
+    return Cost(min(times), max(peak, 1) / 1024)
 
 
 def occurrences(pattern: bytes, *paths: str | Path) -> int:
-    """Line by line: a child's peak memory starts at this process's."""
     compiled, count = re.compile(pattern), 0
     for path in paths:
         with open(path, "rb") as file:

@@ -26,7 +26,8 @@ from cplx.store.snapshot import Snapshot, View, role_table, slices
 
 SLOW_MS = 300
 _LONG_WAIT_MS = 2000
-_MOST_DECODED = 1500  # of one kind in one slice of the view
+# Each sample may decode half of what is left of the budget, so only endless trouble is sampled thinly.
+_DECODING_BUDGET, _LEAST_SAMPLE = 3000, 60
 _SIGNS = len(Sign)
 _IS_API, _IS_REQUEST, _IS_MILESTONE = map(role_table, (API_REQUESTS, REQUESTS, MILESTONES))
 _IS_STORAGE = role_table(STORAGE_REQUESTS - {Role.ETCD_READ_LOOP})
@@ -59,6 +60,7 @@ class _Reader:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.subjects = Table("")
+        self.budget = _DECODING_BUDGET
         self.seen: dict[bytes, int] = {}
         # While logs are followed these lists grow, so each is copied once.
         requests, keys = list(snapshot.requests), list(snapshot.keys)
@@ -115,7 +117,9 @@ class _Reader:
 
     def _by_sample(self, rows: Array, judge: Callable[[Event], int]) -> Array:
         """When there are too many rows, one stands for all like it from the same stretch of time."""
-        if len(rows) <= _MOST_DECODED:
+        most = max(self.budget // 2, _LEAST_SAMPLE)
+        self.budget -= min(len(rows), most)
+        if len(rows) <= most:
             return np.array([judge(one) for one in events(self.snapshot, rows, numbered=False)], np.uint32)
         columns, time = self.snapshot.columns, self.snapshot.time[rows]
         kinds = columns.request[rows].astype(np.int64) * len(Role) + columns.role[rows]
@@ -123,7 +127,7 @@ class _Reader:
         while True:
             groups = (time // stretch << 32) + kinds
             _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-            if len(firsts) <= _MOST_DECODED or stretch > time.max():
+            if len(firsts) <= most or stretch > time.max():
                 break
             stretch *= 4
         examples = events(self.snapshot, rows[firsts], numbered=False)

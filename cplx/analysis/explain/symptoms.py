@@ -1,8 +1,9 @@
 """The symptoms in a view, and the ways in which rules select and group them."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from cplx.store.snapshot import Snapshot
 RUN_LENGTH, RUN_WINDOW = 3, 10 * SECOND
 # No line reports on work that began longer ago: the API server gives up after a minute.
 _LONGEST_WAIT = 2 * MINUTE
+_FULL_SAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Ledger:
     sign: Array
     subject: Array
     is_open: Array
+    samples_taken: Iterator[int] = field(default_factory=itertools.count)
 
     def open(self, *signs: Sign) -> "Symptoms":
         return Symptoms(self, np.flatnonzero(_table(signs)[self.sign] & self.is_open).astype(np.uint32))
@@ -175,4 +178,6 @@ class Symptoms:
         return self[np.sort(np.argsort(-self.waits, kind="stable")[:count])]
 
     def sample(self, count: int = 12) -> list[Event]:
+        """Thinner once hundreds of episodes have been sampled."""
+        count = count if next(self.ledger.samples_taken) < _FULL_SAMPLES else min(count, 2)
         return list(events(self.ledger.snapshot, self.spread(count).rows, numbered=False))

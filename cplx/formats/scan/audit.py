@@ -1,9 +1,11 @@
 """The scan of audit events, as the API server writes them."""
 
+import re
 import zlib
 
 import numpy as np
 
+from cplx.formats.keys import target_of
 from cplx.formats.record import Json, Record
 from cplx.formats.records import audit
 from cplx.formats.rows import Array, Request, Table, Tables
@@ -15,6 +17,13 @@ from cplx.formats.text import loosely, parse_object, undecorated
 from cplx.model import AUDIT, MILLISECOND, Level, Role
 
 _HEAD = (b',"auditID":"', b',"stage":"', b',"requestURI":"', b',"verb":"')
+_NAME = r"[\w.:-]+"
+_USUAL_OBJECT = re.compile(
+    rf',"objectRef":{{"resource":"(\w+)"(?:,"namespace":"({_NAME})")?(?:,"name":"({_NAME})")?'
+    rf'(?:,"uid":"{_NAME}")?(?:,"apiGroup":"({_NAME})")?,"apiVersion":"\w+"(?:,"resourceVersion":"\d+")?'
+    r'(?:,"subresource":"(\w+)")?}',
+    re.ASCII,
+)
 _LONGEST_ID = 48
 _STATUSES = 1000
 
@@ -105,12 +114,16 @@ class AuditScan:
         return bool(event), self._asker_table[asker], record.verb == "create", record.duration_ms is None
 
     def _read_object(self, span: bytes) -> tuple[int, ...]:
-        event = _parse(span)
-        target = audit.target_in(None, event)
+        if usual := _USUAL_OBJECT.fullmatch(span.decode("latin-1")):
+            resource, namespace, name, group, subresource = usual.groups("")
+            target, is_whole = target_of(None, group, resource, namespace, name, subresource), True
+        else:
+            event = _parse(span)
+            target, is_whole = audit.target_in(None, event), len(event) == bool(span)
         is_unnamed = target.key == target.collection
         place = self._places[target.resource, target.namespace] if is_unnamed else 0
         return (
-            len(event) == bool(span),
+            is_whole,
             self._tables.keys[target.key or ""],
             is_unnamed,
             place,

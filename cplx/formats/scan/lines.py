@@ -42,7 +42,10 @@ class Lines:
     def has(self, at: Array, literal: bytes) -> Array:
         width = len(literal)
         if width <= 8:
-            found: Array = self.words[at] & FIRST_BYTES[width] == int.from_bytes(literal, "little")
+            words = self.words[at] if width == 8 else self.words[at] & FIRST_BYTES[width]
+            found: Array = words == int.from_bytes(literal, "little")
+        elif width <= 16:
+            found = self.has(at, literal[:8]) & self.has(at + (width - 8), literal[-8:])
         else:
             found = (
                 np.ndarray((len(self.data) - width + 1,), f"S{width}", self.data, strides=(1,))[at] == literal

@@ -73,15 +73,18 @@ def hashes_around(lines: Lines, starts: Array, hole_starts: Array, hole_ends: Ar
 def hashes_of(lines: Lines, starts: Array, ends: Array) -> Array:
     """64 bits for each span, never 0: the sum of its 32-bit words, each times a random factor."""
     lengths = np.maximum(ends - starts, 0)
-    longest = int(lengths.max(initial=0))
-    width = min(-(-max(longest, 1) // 16) * 16, WIDEST_WINDOW)
+    longest, usual = int(lengths.max(initial=0)), int(lengths.sum()) * 2 // max(1, len(lengths))
+    width = min(-(-max(min(longest, usual), 1) // 16) * 16, WIDEST_WINDOW)
     words = lines.window(starts, width).view(np.uint32)
     words &= _masks(width).take(lengths, axis=0, mode="clip")
     hashes: Array = np.einsum("ij,j->i", words, _FACTORS[: width // 4])
     hashes += (lengths + 1).view(np.uint64) * _FACTORS[-1]
-    if longest > width:
+    if longest > width:  # a few long spans would make every row of the window wide
         long = np.flatnonzero(lengths > width)
-        hashes[long] = np.array(list(map(hash, lines.spans(starts[long], ends[long])))).view(np.uint64)
+        if width < WIDEST_WINDOW:
+            hashes[long] = hashes_of(lines, starts[long], ends[long])
+        else:
+            hashes[long] = np.array(list(map(hash, lines.spans(starts[long], ends[long])))).view(np.uint64)
     return hashes
 
 

@@ -56,7 +56,8 @@ def _is_costly(scene: Scene, proof: Symptoms) -> bool:
 
 
 def _is_large(proof: Symptoms) -> bool:
-    return 3 * sum(map(has_large_response, proof.sample())) >= min(len(proof), 12)
+    sample = proof.sample()
+    return 3 * sum(map(has_large_response, sample)) >= len(sample)
 
 
 def _finding(scene: Scene, proof: Symptoms, client: str | None) -> Finding:
