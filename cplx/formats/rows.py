@@ -1,8 +1,9 @@
 """Records as rows of numbers, and the tables that give those numbers their meaning."""
 
-import zlib
+import struct
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields
+from operator import mul
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -124,6 +125,28 @@ class Tables:
         return self.keys[record.key or ""], self.requests[request]
 
 
+AUDIT_ID_BYTES = 48  # more than a UUID; the rest of a longer id is not hashed
+_AUDIT_WORDS = struct.Struct(f"<{AUDIT_ID_BYTES // 4}I")
+_AUDIT_FACTORS = [pow(0x9E3779B97F4A7C15, power + 1, 1 << 64) for power in range(AUDIT_ID_BYTES // 4)]
+
+
 def audit_hash(audit_id: str | None) -> int:
     """0 for none. Equal hashes only nominate a join: check the time, or the decoded ids."""
-    return zlib.crc32(audit_id.encode(errors="replace")) if audit_id else 0
+    if not audit_id:
+        return 0
+    words = _AUDIT_WORDS.unpack_from(audit_id.encode(errors="replace") + bytes(AUDIT_ID_BYTES))
+    total: int = sum(map(mul, words, _AUDIT_FACTORS))
+    return total >> 32 & 0xFFFFFFFF
+
+
+def audit_hashes(words: Array) -> Array:
+    """The same for rows of 32-bit words, padded with zeros to AUDIT_ID_BYTES."""
+    hashes: Array = np.einsum("ij,j->i", words, np.array(_AUDIT_FACTORS, np.uint64)) >> np.uint64(32)
+    return hashes
+
+
+def distinct(values: Array) -> Array:
+    """As `np.unique`, whose hash table is many times slower than a sort."""
+    ordered = np.sort(values)
+    found: Array = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+    return found

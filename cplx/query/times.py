@@ -9,6 +9,7 @@ import numpy as np
 
 from cplx.display import UTC, micros_of, moment
 from cplx.formats.clocks import YEARS
+from cplx.formats.rows import distinct
 from cplx.model import DAY, HOUR, MINUTE, SECOND, UsageError
 from cplx.store.snapshot import Snapshot
 
@@ -71,8 +72,8 @@ def occurrence(clock: time_of_day, snapshot: Snapshot) -> int:
     if not len(snapshot):
         return micros_of(datetime.combine(datetime.now(zone).date(), clock))
     first, last = int(snapshot.time.min()), int(snapshot.time.max())
-    minutes = np.unique(snapshot.time // MINUTE) * MINUTE
-    days = {moment(hour * HOUR, zone).date() for hour in np.unique(minutes // HOUR).tolist()}
+    minutes = distinct(snapshot.time // MINUTE) * MINUTE
+    days = {moment(hour * HOUR, zone).date() for hour in distinct(minutes // HOUR).tolist()}
     for day in sorted(days, reverse=True):
         wanted, midnight = (micros_of(datetime.combine(day, face, zone)) for face in (clock, time_of_day()))
         that_day = minutes[np.searchsorted(minutes, midnight) : np.searchsorted(minutes, midnight + DAY)]

@@ -10,6 +10,7 @@ from cplx.analysis.explain.incident import MOST_EVIDENCE, Incident
 from cplx.analysis.explain.scene import GAP, Finding
 from cplx.analysis.explain.signs import SLOW, Sign
 from cplx.analysis.explain.symptoms import Symptoms
+from cplx.formats.rows import distinct
 from cplx.model import API_REQUESTS, MILLISECOND, MINUTE, Level
 from cplx.store.snapshot import role_table
 
@@ -50,7 +51,7 @@ def _incident(group: list[Finding]) -> Incident:
     main = max(group, key=lambda one: len(one.symptoms))
     symptoms = main.symptoms
     if len(group) > 1:
-        places = np.unique(np.concatenate([one.symptoms.places for one in group]))
+        places = distinct(np.concatenate([one.symptoms.places for one in group]))
         symptoms = Symptoms(symptoms.ledger, places)
     repeats = f"It came in {len(group)} bursts." if len(group) > 1 else ""
     summary = " ".join(filter(None, (main.why, repeats, _harm(symptoms))))

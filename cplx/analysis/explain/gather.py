@@ -27,7 +27,7 @@ from cplx.store.snapshot import Snapshot, View, role_table, slices
 SLOW_MS = 300
 _LONG_WAIT_MS = 2000
 # Each sample may decode half of what is left of the budget, so only endless trouble is sampled thinly.
-_DECODING_BUDGET, _LEAST_SAMPLE = 3000, 60
+_DECODING_BUDGET, _LEAST_SAMPLE = 2000, 40
 _SIGNS = len(Sign)
 _IS_API, _IS_REQUEST, _IS_MILESTONE = map(role_table, (API_REQUESTS, REQUESTS, MILESTONES))
 _IS_STORAGE = role_table(STORAGE_REQUESTS - {Role.ETCD_READ_LOOP})

@@ -16,7 +16,7 @@ from cplx.store.snapshot import Snapshot
 RUN_LENGTH, RUN_WINDOW = 3, 10 * SECOND
 # No line reports on work that began longer ago: the API server gives up after a minute.
 _LONGEST_WAIT = 2 * MINUTE
-_FULL_SAMPLES = 200
+_FULL_SAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +178,6 @@ class Symptoms:
         return self[np.sort(np.argsort(-self.waits, kind="stable")[:count])]
 
     def sample(self, count: int = 12) -> list[Event]:
-        """Thinner once hundreds of episodes have been sampled."""
+        """Thinner once a hundred episodes have been sampled."""
         count = count if next(self.ledger.samples_taken) < _FULL_SAMPLES else min(count, 2)
         return list(events(self.ledger.snapshot, self.spread(count).rows, numbered=False))

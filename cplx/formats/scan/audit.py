@@ -1,14 +1,13 @@
 """The scan of audit events, as the API server writes them."""
 
 import re
-import zlib
 
 import numpy as np
 
 from cplx.formats.keys import target_of
 from cplx.formats.record import Json, Record
 from cplx.formats.records import audit
-from cplx.formats.rows import Array, Request, Table, Tables
+from cplx.formats.rows import AUDIT_ID_BYTES, Array, Request, Table, Tables, audit_hashes
 from cplx.formats.scan.members import ABSENT, Members
 from cplx.formats.scan.memo import SpanMemo, hashes_around
 from cplx.formats.scan.sheet import OriginCode, Sheet
@@ -24,7 +23,6 @@ _USUAL_OBJECT = re.compile(
     r'(?:,"subresource":"(\w+)")?}',
     re.ASCII,
 )
-_LONGEST_ID = 48
 _STATUSES = 1000
 
 
@@ -65,9 +63,9 @@ class AuditScan:
         rows.duration[which] = np.where(is_last & is_timed, took, np.nan)
         rows.origin[which] = self._origin_code(audit.AUDIT_JSON.name, AUDIT, True)
         is_id, starts, ends = members.string(b"auditID", id_member, which)
-        rows.audit[which] = np.fromiter(map(zlib.crc32, lines.spans(starts, ends)), np.uint32, len(which))
-        is_unescaped = lines.find(starts - 1, b"\\", _LONGEST_ID) == starts - 1
-        sheet.is_known[which] &= is_id & is_unescaped & (ends - starts < _LONGEST_ID)
+        rows.audit[which] = audit_hashes(lines.padded(starts, ends - starts, AUDIT_ID_BYTES))
+        is_unescaped = lines.find(starts - 1, b"\\", AUDIT_ID_BYTES) == starts - 1
+        sheet.is_known[which] &= is_id & is_unescaped & (ends - starts < AUDIT_ID_BYTES)
 
     def _scan_parts(self, sheet: Sheet, members: Members, which: Array, verb: Array, last: Array) -> Array:
         """Fills in what lies between the members `verb` and `last`, and says which are not long-running."""
@@ -94,8 +92,8 @@ class AuditScan:
         kinds = (askers.astype(np.int64) * _STATUSES + statuses) * len(self._places) + np.where(
             keys, 0, places
         )
-        distinct, inverse = np.unique(kinds, return_inverse=True)
-        rows.request[which] = np.array(list(map(self._request_code, distinct.tolist())), np.uint32)[inverse]
+        present, inverse = np.unique(kinds, return_inverse=True)
+        rows.request[which] = np.array(list(map(self._request_code, present.tolist())), np.uint32)[inverse]
         is_timed: Array = (is_lasting | is_stream) == 0
         return is_timed
 

@@ -34,6 +34,12 @@ class Lines:
         windows: Array = np.ndarray((len(self.data) - width + 1,), f"V{width}", self.data, strides=(1,))
         return windows[at].view(np.uint8).reshape(-1, width)
 
+    def padded(self, at: Array, lengths: Array, width: int) -> Array:
+        """A row of 32-bit words for each span, filled up to `width` bytes with zeros."""
+        words = self.window(at, width).view(np.uint32)
+        words &= _first_bytes_of_row(width).take(lengths, axis=0, mode="clip")
+        return words
+
     def find(self, at: Array, byte: bytes, within: int) -> Array:
         """The next such byte from each position; the position itself where none is within reach."""
         found: Array = at + (self.window(at, within) == byte[0]).argmax(axis=1)
@@ -54,6 +60,12 @@ class Lines:
 
     def spans(self, starts: Array, ends: Array) -> Iterator[bytes]:
         return map(self.data.__getitem__, map(slice, starts.tolist(), ends.tolist()))
+
+
+@cache
+def _first_bytes_of_row(width: int) -> Array:
+    """Row n keeps n bytes."""
+    return (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint32)
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable
-from functools import cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -75,9 +74,7 @@ def hashes_of(lines: Lines, starts: Array, ends: Array) -> Array:
     lengths = np.maximum(ends - starts, 0)
     longest, usual = int(lengths.max(initial=0)), int(lengths.sum()) * 2 // max(1, len(lengths))
     width = min(-(-max(min(longest, usual), 1) // 16) * 16, WIDEST_WINDOW)
-    words = lines.window(starts, width).view(np.uint32)
-    words &= _masks(width).take(lengths, axis=0, mode="clip")
-    hashes: Array = np.einsum("ij,j->i", words, _FACTORS[: width // 4])
+    hashes: Array = np.einsum("ij,j->i", lines.padded(starts, lengths, width), _FACTORS[: width // 4])
     hashes += (lengths + 1).view(np.uint64) * _FACTORS[-1]
     if longest > width:  # a few long spans would make every row of the window wide
         long = np.flatnonzero(lengths > width)
@@ -86,9 +83,3 @@ def hashes_of(lines: Lines, starts: Array, ends: Array) -> Array:
         else:
             hashes[long] = np.array(list(map(hash, lines.spans(starts[long], ends[long])))).view(np.uint64)
     return hashes
-
-
-@cache
-def _masks(width: int) -> Array:
-    """Row n keeps n bytes."""
-    return (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint32)

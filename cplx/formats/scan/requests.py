@@ -1,7 +1,6 @@
 """The scan of the klog records that report a request: Trace blocks and httplog lines."""
 
 import re
-import zlib
 from itertools import repeat
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from cplx.formats.keys import PREFIX
 from cplx.formats.record import Record
 from cplx.formats.records import httplog, klog, klog_trace
-from cplx.formats.rows import Array, Table, Tables
+from cplx.formats.rows import AUDIT_ID_BYTES, Array, Table, Tables, audit_hashes
 from cplx.formats.scan.lines import FIRST_BYTES, Lines
 from cplx.formats.scan.memo import Memo
 from cplx.formats.scan.sheet import OriginCode, Sheet
@@ -145,7 +144,7 @@ class RequestScan:
     def _fill(sheet: Sheet, which: Array, found: Array, audit_ids: list[bytes]) -> None:
         rows = sheet.rows
         sheet.is_known[which], rows.origin[which], rows.role[which], rows.request[which] = found[:4]
-        rows.audit[which] = list(map(zlib.crc32, audit_ids))
+        rows.audit[which] = audit_hashes(np.array(audit_ids, f"S{AUDIT_ID_BYTES}")[:, None].view(np.uint32))
 
     def _set_keys(
         self,

@@ -3,9 +3,8 @@
 from datetime import datetime
 from datetime import time as time_of_day
 
-import numpy as np
-
 from cplx import display
+from cplx.formats.rows import distinct
 from cplx.model import MINUTE, UsageError
 from cplx.query.times import FORMS, occurrence, parse_time
 from cplx.ui import theme
@@ -59,7 +58,7 @@ class GoToTime(ViewPanel):
         if isinstance(typed, int):
             return typed
         if row is not None:
-            minutes = set(np.unique(snapshot.time[self.listing.rows] // MINUTE).tolist())
+            minutes = set(distinct(snapshot.time[self.listing.rows] // MINUTE).tolist())
             quarters = {minute - minute % 15 for minute in minutes}  # zones differ by multiples of these
             days = {
                 display.moment(minute * MINUTE, typed.tzinfo or display.UTC).date() for minute in quarters
