@@ -9,7 +9,7 @@ from cplx.formats.keys import split_key
 from cplx.formats.rows import Array, Request, Table
 from cplx.model import Level
 from cplx.store.patterns import patterns
-from cplx.store.reading import by_block, events
+from cplx.store.reading import are_exported, by_block, events
 from cplx.store.snapshot import Snapshot
 
 FIELDS = ("level", "component", "node", "source", "key", *Request._fields, "pattern")
@@ -72,7 +72,6 @@ def _sources(snapshot: Snapshot, rows: Array) -> Labels:
     table, codes = Table(""), np.zeros(len(rows), np.uint32)
     for group in by_block(snapshot, rows):
         codes[group.places] = table[group.text.files[group.block].name]
-    is_exported = np.array([writer.format.endswith("cplx") for writer in snapshot.writers], bool)
-    places = np.flatnonzero(is_exported[snapshot.columns.origin[rows]])
+    places = np.flatnonzero(are_exported(snapshot, rows))
     codes[places] = [table[event.source] for event in events(snapshot, rows[places], numbered=False)]
     return Labels(codes, table.items_by_code)

@@ -112,6 +112,25 @@ def event(snapshot: Snapshot, row: int) -> Event:
     return next(events(snapshot, [row]))
 
 
+def places_of(snapshot: Snapshot, rows: Array) -> list[tuple[str, int]]:
+    """Each row's source and line, as `events` gives them. Only an export's rows need decoding for that."""
+    found = [("", 0)] * len(rows)
+    for group in by_block(snapshot, rows):
+        for place, line in zip(group.places.tolist(), _line_numbers(group), strict=True):
+            found[place] = group.text.files[group.block].name, line
+    exported = np.flatnonzero(are_exported(snapshot, rows))
+    for place, one in zip(exported.tolist(), events(snapshot, rows[exported]), strict=True):
+        found[place] = one.source, one.line
+    return found
+
+
+def are_exported(snapshot: Snapshot, rows: Array) -> Array:
+    """Which rows come from a jsonl export, and so name their source and line themselves."""
+    by_origin = np.array([writer.format.endswith("cplx") for writer in snapshot.writers], bool)
+    found: Array = by_origin[snapshot.columns.origin[rows]]
+    return found
+
+
 def _line_numbers(group: Group) -> list[int]:
     block = group.text.blocks[group.block]
     contents = contents_of(block)

@@ -104,6 +104,16 @@ def test_json_refers_to_real_lines():
     assert any("slow fdatasync" in line for line in cited)
 
 
+def test_evidence_in_a_jsonl_export_refers_to_the_original_lines(tmp_path):
+    run("export", DEMO, "-o", tmp_path / "all.jsonl")
+    original, again = (
+        json.loads(run("explain", "--json", logs).stdout) for logs in (DEMO, tmp_path / "all.jsonl")
+    )
+    assert (
+        [incident["evidence"] for incident in again] == [incident["evidence"] for incident in original] != []
+    )
+
+
 def test_text_fits_80_columns_but_for_commands():
     lines = run("explain", DEMO).stdout.decode().splitlines()
     assert lines[0].startswith("3 incidents") and "2. slow-webhook: policy.security.example.com" in lines

@@ -68,6 +68,8 @@ class _Reader:
         self.is_list = np.array([request.verb == "list" for request in requests])
         self.is_write = np.array([request.verb in _WRITES for request in requests])
         self.is_create = np.array([request.verb == "create" for request in requests])
+        alike = Table[tuple[object, ...]]()
+        self.kind = np.array([alike[r.verb, r.resource, r.status, r.client] for r in requests], np.int64)
         self.is_lease = np.array(["leases/" in key for key in keys])
 
     def codes(self, rows: Array) -> Array:
@@ -122,7 +124,7 @@ class _Reader:
         if len(rows) <= most:
             return np.array([judge(one) for one in events(self.snapshot, rows, numbered=False)], np.uint32)
         columns, time = self.snapshot.columns, self.snapshot.time[rows]
-        kinds = columns.request[rows].astype(np.int64) * len(Role) + columns.role[rows]
+        kinds = self.kind[columns.request[rows]] * len(Role) + columns.role[rows]
         time, stretch = time - time.min(), SECOND
         while True:
             groups = (time // stretch << 32) + kinds

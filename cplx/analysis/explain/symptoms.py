@@ -4,11 +4,12 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from cplx.analysis.explain.signs import Sign
-from cplx.formats.rows import Array
+from cplx.formats.rows import Array, distinct
 from cplx.model import MINUTE, SECOND, Event
 from cplx.store.reading import events
 from cplx.store.snapshot import Snapshot
@@ -43,6 +44,7 @@ class Ledger:
         return Symptoms(self, (np.flatnonzero(wanted) + first).astype(np.uint32))
 
 
+@cache
 def _table(signs: tuple[Sign, ...]) -> Array:
     table = np.zeros(len(Sign), bool)
     table[list(signs)] = True
@@ -63,8 +65,7 @@ class Symptoms:
         return Symptoms(self.ledger, self.places[which])
 
     def __or__(self, other: "Symptoms") -> "Symptoms":
-        both = np.sort(np.concatenate((self.places, other.places)), kind="stable")
-        return Symptoms(self.ledger, np.delete(both, np.flatnonzero(both[1:] == both[:-1])))
+        return Symptoms(self.ledger, distinct(np.concatenate((self.places, other.places))))
 
     @property
     def rows(self) -> Array:

@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from datetime import tzinfo
 
+import numpy as np
+
 from cplx import display
 from cplx.analysis.explain import Incident, Report, explain
 from cplx.cli import console
@@ -13,7 +15,7 @@ from cplx.display import encodable
 from cplx.model import MILLISECOND, SECOND, Event
 from cplx.query.syntax import quote
 from cplx.query.times import as_typed
-from cplx.store.reading import events
+from cplx.store.reading import events, places_of
 from cplx.store.snapshot import Snapshot
 
 _NARROWEST, _WIDEST = 60, 120
@@ -24,13 +26,19 @@ def report(call: Call, as_json: bool) -> int:
         view = call.load(loader)[0]
         found = explain(view)
         if as_json:
-            console.write_json([_as_json(incident, view.snapshot) for incident in found.incidents])
+            console.write_json(_as_json(found, view.snapshot))
         elif len(view) or not loader.has_failed:
             console.write_lines(_as_lines(found, len(view), view.snapshot, call))
     return int(loader.has_failed)
 
 
-def _as_json(incident: Incident, snapshot: Snapshot) -> dict[str, object]:
+def _as_json(found: Report, snapshot: Snapshot) -> list[dict[str, object]]:
+    rows = [row for incident in found.incidents for row in incident.evidence]
+    places = dict(zip(rows, places_of(snapshot, np.array(rows, np.intp)), strict=True))
+    return [_incident_as_json(incident, places) for incident in found.incidents]
+
+
+def _incident_as_json(incident: Incident, places: dict[int, tuple[str, int]]) -> dict[str, object]:
     return {
         "cause": incident.cause,
         "start": display.rfc3339(incident.start),
@@ -39,8 +47,8 @@ def _as_json(incident: Incident, snapshot: Snapshot) -> dict[str, object]:
         "culprit": incident.culprit and encodable(incident.culprit),
         "victims": list(map(encodable, incident.victims)),
         "evidence": [
-            {"source": encodable(event.source), "line": event.line}
-            for event in events(snapshot, incident.evidence)
+            {"source": encodable(source), "line": line}
+            for source, line in map(places.__getitem__, incident.evidence)
         ],
         "next_steps": list(map(encodable, incident.next_steps)),
     }
