@@ -1,6 +1,5 @@
 """The drill-down's text for one event, laid out off the UI thread: a record may hold megabytes."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -18,6 +17,7 @@ from cplx.store.patterns import pattern_of
 from cplx.store.snapshot import Snapshot
 from cplx.ui import theme
 from cplx.ui.lines import Line, cut_start, highlighted, padded, rule, span, wrapped
+from cplx.ui.sought import Sought
 
 _LABELLED = (
     "key",
@@ -53,16 +53,12 @@ class Document:
     links: list[Target] = field(default_factory=list)
 
 
-def document(
-    snapshot: Snapshot, row: int, width: int, zone: tzinfo, sought: re.Pattern[str] | None
-) -> Document:
+def document(snapshot: Snapshot, row: int, width: int, zone: tzinfo, sought: Sought) -> Document:
     return _Writer(snapshot, row, width, zone, sought).write()
 
 
 class _Writer:
-    def __init__(
-        self, snapshot: Snapshot, row: int, width: int, zone: tzinfo, sought: re.Pattern[str] | None
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, row: int, width: int, zone: tzinfo, sought: Sought) -> None:
         self._width, self._zone, self._sought = width, zone, sought
         self._chart = chart = waterfall(snapshot, row)
         self._document = Document(snapshot.id_of(row))
@@ -102,10 +98,12 @@ class _Writer:
 
     def _text(self, lead: Line, text: str, style: Style, target: Target) -> None:
         indent = [span(" " * sum(part.cell_length for part in lead))]
-        for physical in text.split("\n"):
-            for piece in wrapped(physical.expandtabs(4), max(8, self._width - len(indent[0].text) - 1)):
-                self._add([*lead, *highlighted(piece, style, self._sought)], target)
-                lead = indent
+        for physical in display.safe_lines(text):
+            matches, offset = self._sought.spans(physical), 0
+            for piece in wrapped(physical, max(8, self._width - len(indent[0].text) - 1)):
+                offset = physical.index(piece, offset)  # wrapping drops spaces
+                self._add([*lead, *highlighted(piece, style, matches, offset)], target)
+                lead, offset = indent, offset + len(piece)
 
     def _waterfall(self, chart: Waterfall) -> None:
         labels = [self._label(bar) for bar in chart.bars]

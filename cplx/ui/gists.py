@@ -1,6 +1,7 @@
 """What each row of the list says. Records are read off the UI thread: the disk may be what is sick."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,10 @@ from cplx.formats.gotext import unescape
 from cplx.model import Event
 from cplx.store.reading import events
 from cplx.store.snapshot import Snapshot
+from cplx.ui import theme
 from cplx.ui.jobs import Lane
+from cplx.ui.lines import Line, highlighted, span
+from cplx.ui.sought import Sought
 
 _SPACES = re.compile(r"\s+")
 _LONGEST = 600
@@ -21,25 +25,38 @@ _PATIENCE_SECONDS = 0.04
 
 
 class Gist(NamedTuple):
-    what: str
-    details: str
-    excerpt: tuple[str, str] | None  # the record before its first match, and from there on
+    what: Line
+    details: Line
+    excerpt: tuple[str, Line] | None  # the record before its first match, and from there on
     source: str
     has_steps: bool
 
 
-def gist_of(event: Event, sought: re.Pattern[str] | None) -> Gist:
-    what, details = headline(event)
-    excerpt, has_steps = _excerpt(event, sought) if sought else None, bool(event.trace and event.trace.steps)
-    return Gist(what[:_LONGEST], details[:_LONGEST], excerpt, event.source, has_steps)
+def gist_of(event: Event, sought: Sought) -> Gist:
+    what, details = (text[:_LONGEST] for text in headline(event))
+    return Gist(
+        highlighted(what, theme.PLAIN, sought.spans(what)),
+        highlighted(details, theme.DIM, sought.spans(details)),
+        _excerpt(event, sought) if any(sought) else None,
+        event.source,
+        bool(event.trace and event.trace.steps),
+    )
 
 
-def _excerpt(event: Event, sought: re.Pattern[str]) -> tuple[str, str] | None:
-    found = sought.search(event.raw) or sought.search(event.message) or sought.search(unescape(event.raw))
-    if not found:
-        return None
-    text, at = found.string, found.start()
-    return _SPACES.sub(" ", text[max(0, at - _LEAD) : at]), _SPACES.sub(" ", text[at : at + _LONGEST])
+def _excerpt(event: Event, sought: Sought) -> tuple[str, Line] | None:
+    for text in _readings(event):
+        if found := sought.first(text):
+            start, end = found
+            match, rest = (_SPACES.sub(" ", part[:_LONGEST]) for part in (text[start:end], text[end:]))
+            after = [span(match, theme.MATCH), *highlighted(rest, theme.DIM, sought.spans(rest))]
+            return _SPACES.sub(" ", text[max(0, start - _LEAD) : start]), after
+    return None
+
+
+def _readings(event: Event) -> Iterator[str]:
+    yield event.raw
+    yield event.message
+    yield unescape(event.raw)
 
 
 class Gists:
@@ -49,7 +66,7 @@ class Gists:
         self._inputs: object = None
         self._asked: list[int] = []
 
-    def of(self, snapshot: Snapshot, rows: list[int], sought: re.Pattern[str] | None) -> dict[int, Gist]:
+    def of(self, snapshot: Snapshot, rows: list[int], sought: Sought) -> dict[int, Gist]:
         """By row. Those that are missing will be there at a later call."""
         if self._inputs != (snapshot.epoch, sought) or len(self._known) > _MOST_KEPT:
             self._inputs, self._known, self._asked = (snapshot.epoch, sought), {}, []

@@ -1,7 +1,8 @@
 """Lines of styled text. `span` is the only way in, so that whatever reaches the screen has been made safe."""
 
-import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
@@ -52,6 +53,11 @@ def fit(line: Line, width: int) -> Line:
     return [*kept, span("…", (kept and kept[-1].style) or theme.PLAIN)]
 
 
+def clipped(line: Line, width: int) -> Line:
+    """At most this wide."""
+    return line if width_of(line) <= width else fit(line, width)
+
+
 def spread(left: Line, right: Line, width: int) -> Line:
     """The left part gives way to the right, unless that would take most of the line."""
     room = width - width_of(right)
@@ -78,10 +84,16 @@ def selected(line: Line, width: int) -> Line:
     ]
 
 
-def highlighted(text: str, style: Style, sought: re.Pattern[str] | None) -> Line:
-    """`sought` has one group, around all of it."""
-    parts = sought.split(text) if sought else [text]
-    return [span(part, theme.MATCH if at % 2 else style) for at, part in enumerate(parts) if part]
+def highlighted(text: str, style: Style, matches: Sequence[tuple[int, int]], offset: int = 0) -> Line:
+    """The matches may be those of a longer text, in which this one starts at `offset`."""
+    line, done = [], 0
+    for at in range(bisect_right(matches, offset, key=itemgetter(1)), len(matches)):
+        start, end = (max(0, edge - offset) for edge in matches[at])
+        if start >= len(text):
+            break
+        line += [span(text[done:start], style), span(text[start:end], theme.MATCH)]
+        done = end
+    return [part for part in (*line, span(text[done:], style)) if part.text]
 
 
 def wrapped(text: str, width: int) -> list[str]:

@@ -1,6 +1,5 @@
 """What the event list shows for one question, worked out off the UI thread."""
 
-import re
 import time
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from cplx.query import editing
 from cplx.query.filter import Filter
 from cplx.store.snapshot import Snapshot, View
 from cplx.ui.jobs import Job
+from cplx.ui.sought import Sought
 
 FIRST_HITS_SECONDS = 0.07
 MORE_HITS_SECONDS = 0.25
@@ -31,7 +31,7 @@ class Listing:
     matches: View  # by time
     rows: Array  # as shown: sorted, or with the context
     mask: Array | None  # None where everything matches
-    sought: re.Pattern[str] | None  # the texts to highlight
+    sought: Sought
     hints: tuple[str, ...]
     share: float  # of the search that is done
 
@@ -91,7 +91,5 @@ def _listing(
         rows = matches[np.argsort(-snapshot.columns.duration[matches], kind="stable")]
     elif question.has_context:
         rows = snapshot.order
-    phrases = sorted(chosen.phrases(), key=len, reverse=True)
-    sought = re.compile(f"({'|'.join(map(re.escape, phrases))})", re.IGNORECASE) if phrases else None
     hints = chosen.hints(found_nothing=share == 1 and not len(matches))
-    return Listing(question, View(snapshot, matches), rows, mask, sought, tuple(hints), share)
+    return Listing(question, View(snapshot, matches), rows, mask, Sought.of(chosen), tuple(hints), share)

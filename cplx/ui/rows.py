@@ -1,6 +1,5 @@
 """One event as one row."""
 
-import re
 from dataclasses import dataclass
 from datetime import tzinfo
 
@@ -12,7 +11,7 @@ from cplx.model import Level
 from cplx.store.snapshot import Snapshot
 from cplx.ui import theme
 from cplx.ui.gists import Gist
-from cplx.ui.lines import Line, cut, cut_start, highlighted, padded, span, spread, width_of
+from cplx.ui.lines import Line, clipped, cut_start, joined, padded, span, spread, width_of
 
 WIDE = 120
 
@@ -21,19 +20,18 @@ WIDE = 120
 class RowLayout:
     snapshot: Snapshot
     zone: tzinfo
-    sought: re.Pattern[str] | None
     width: int
     component_width: int
     node_width: int  # 0 unless there are several nodes
 
     @classmethod
-    def of(cls, snapshot: Snapshot, zone: tzinfo, sought: re.Pattern[str] | None, width: int) -> "RowLayout":
+    def of(cls, snapshot: Snapshot, zone: tzinfo, width: int) -> "RowLayout":
         components = {display.short_component(writer.component) for writer in snapshot.writers}
         nodes = {writer.node for writer in snapshot.writers if writer.node}
         limit = 20 if width >= WIDE else 9
         component_width = min(limit, max(map(cell_len, components), default=0))
         node_width = min(limit, max(map(cell_len, nodes))) if len(nodes) > 1 else 0
-        return cls(snapshot, zone, sought, width, component_width, node_width)
+        return cls(snapshot, zone, width, component_width, node_width)
 
     def date(self, row: int) -> str:
         return display.date_and_clock(int(self.snapshot.time[row]), self.zone)[:10]
@@ -43,7 +41,7 @@ class RowLayout:
         start = [*gutter, *self._columns(row, has_steps=bool(gist and gist.has_steps))]
         tag = [span(new_date, theme.KEY)] if new_date else []
         room = self.width - width_of(start) - (len(new_date) + 1 if tag else 0)
-        return spread([*start, *(self._text(gist, room) if gist else [])], tag, self.width)
+        return spread([*start, *(_text(gist, room) if gist else [])], tag, self.width)
 
     def _columns(self, row: int, *, has_steps: bool) -> Line:
         snapshot, writer = self.snapshot, self.snapshot.writer(row)
@@ -61,14 +59,16 @@ class RowLayout:
             span(" ▸ " if has_steps else "   "),
         ]
 
-    def _text(self, gist: Gist, room: int) -> Line:
-        what, details = gist.what, gist.details
-        if self.sought and gist.excerpt and not self.sought.search(cut(f"{what}  {details}", room)):
-            what, details = cut(what, room // 2), cut_start(gist.excerpt[0], room // 8) + gist.excerpt[1]
-        line = highlighted(cut(what, room), theme.PLAIN, self.sought)
-        if details and (rest := room - width_of(line) - 2) > 2:
-            line += [span("  "), *highlighted(cut(details, rest), theme.DIM, self.sought)]
+
+def _text(gist: Gist, room: int) -> Line:
+    """If no match would be in sight, the part of the record that matched takes the place of the details."""
+    has_room = width_of(gist.what) + 4 < room
+    line = clipped(joined([gist.what, gist.details if has_room else []]), room)
+    if not gist.excerpt or any(part.style == theme.MATCH for part in line):
         return line
+    before, match = gist.excerpt
+    excerpt = [span(cut_start(before, room // 8), theme.DIM), *match]
+    return clipped(joined([clipped(gist.what, room // 2), excerpt]), room)
 
 
 def dimmed(line: Line) -> Line:

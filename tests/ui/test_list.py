@@ -55,6 +55,33 @@ async def test_a_row_shows_why_it_matched(explore, log):
         assert "snapshot failed" in screen.cursor and screen.underlined == ["needle"]
 
 
+@pytest.mark.parametrize(
+    ("query", "matches"),
+    [
+        ("text~'ne+dle h.'", ["needle he"]),  # outside the row's own text
+        ("message~'^(snap)sh' FAILED", ["snapsh", "failed"]),
+        ("text~'(?i)SNAPS' shot -text~'failed$'", ["snapshot"]),
+        ("text~'z*' level~'r' snap", ["snap"]),
+    ],
+)
+async def test_a_row_shows_what_a_regular_expression_matched(explore, log, query, matches):
+    async with explore(log, query=query) as screen:
+        assert screen.underlined == matches
+
+
+async def test_a_match_is_marked_across_wrapped_lines(explore, log):
+    log.write_text(zap("wide", body="begin" + "界 a\t" * 40 + "end"))
+    async with explore(log, query="text~'begin.*end'", size=(80, 40)) as screen:
+        await screen.press("enter")
+        assert sum(part.endswith("end") for part in screen.underlined) == 2  # the field, and the raw line
+
+
+async def test_an_expression_too_slow_to_highlight_leaves_the_row_plain(explore, log):
+    log.write_text(zap("a" * 500 + "!"))
+    async with explore(log, query="level=info or message~'^(a|aa)+$'") as screen:
+        assert "aaaa" in screen.cursor and not screen.underlined
+
+
 async def test_marks_outlive_filters(explore, log):
     async with explore(log) as screen:
         await screen.press("g", "m", "j", "j", "m", "!", "u", "G", "'", "'")

@@ -106,7 +106,7 @@ class EventList(Panel):
         rows: list[int] = listing.rows[visible.start : visible.stop].tolist()
         gists = self._gists.of(listing.snapshot, rows, listing.sought)
         self._gist = gists.get(int(listing.rows[self._window.at]))
-        layout = RowLayout.of(listing.snapshot, session.zone, listing.sought, width)
+        layout = RowLayout.of(listing.snapshot, session.zone, width)
         dates, ids = list(map(layout.date, rows)), listing.snapshot.ids.of(np.array(rows, np.int64)).tolist()
         lines = []
         for at, row in enumerate(rows):

@@ -17,6 +17,7 @@ from cplx.ui.listing import Question
 from cplx.ui.panels.base import Bindings, Hints, Panel, Window
 from cplx.ui.rows import RowLayout
 from cplx.ui.session import Session
+from cplx.ui.sought import Sought
 
 
 class Incidents(Panel):
@@ -102,8 +103,8 @@ class Incidents(Panel):
         for at, step in enumerate(incident.next_steps):
             yield from labelled("      - " if at else "next  - ", step)
         yield rule([span("Evidence")], width)
-        layout = RowLayout.of(diagnosis.snapshot, self.session.zone, None, width)
-        gists = self._gists.of(diagnosis.snapshot, list(incident.evidence), None)
+        layout = RowLayout.of(diagnosis.snapshot, self.session.zone, width)
+        gists = self._gists.of(diagnosis.snapshot, list(incident.evidence), Sought())
         for at, row in enumerate(incident.evidence):
             yield layout.draw(row, gists.get(row), gutter=[span(f" {at + 1 if at < 9 else ' '} ", theme.KEY)])
 
