@@ -89,7 +89,7 @@ class ExplorerApp(App[None], inherit_bindings=False):
         elif isinstance(event, events.Key) and event.key == "ctrl+z":
             self.action_suspend_process()
         elif isinstance(event, events.Key):
-            for key in _keys_of(event):
+            for key in keys_of(event, is_typing=bool(self.explorer.stack[-1].editor)):
                 self.explorer.press(key)
         elif isinstance(event, events.Paste):
             self.explorer.paste(event.text)
@@ -124,9 +124,11 @@ class ExplorerApp(App[None], inherit_bindings=False):
         self._close_messages_no_wait()
 
 
-def _keys_of(event: events.Key) -> list[str]:
+def keys_of(event: events.Key, *, is_typing: bool) -> list[str]:
     """Over a slow link, Esc and the next key arrive together and read as Alt with that key."""
     key = event.character if event.character and event.is_printable else event.key
+    if event.key == "alt+f" and is_typing:
+        return ["ctrl+right"]
     if event.key.startswith("alt+"):
         return ["escape", key.removeprefix("alt+")]
     return [key]

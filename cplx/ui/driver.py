@@ -9,6 +9,8 @@ from textual import constants
 from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
 
+from cplx.ui.keyboard import EscapeSplitter
+
 
 class QuietDriver(LinuxDriver):
     """The original wakes ten times a second, fails on a key that is not UTF-8, and spins after a hang-up."""
@@ -23,6 +25,7 @@ class QuietDriver(LinuxDriver):
 
     def run_input_thread(self) -> None:
         parser, decode = XTermParser(), codecs.getincrementaldecoder("utf-8")("replace").decode
+        splitter = EscapeSplitter()
         patience: float | None = None  # after input, for the rest of an escape sequence
         while self._alarm not in (ready := select.select([self.fileno, self._alarm], [], [], patience)[0]):
             data = b""
@@ -31,7 +34,7 @@ class QuietDriver(LinuxDriver):
             if ready and not data:  # the terminal has gone
                 self._loop.call_soon_threadsafe(self._app.exit)
                 return
-            text = decode(data)
+            text = splitter.feed(decode(data)) if ready else splitter.flush()
             for message in parser.feed(text) if text else parser.tick():
                 self.process_message(message)
             patience = constants.ESCAPE_DELAY + 0.002 if ready else None

@@ -106,6 +106,15 @@ def test_control_c_quits_even_while_typing(start, log):
     assert terminal.status() == 130 and terminal.is_restored()
 
 
+def test_escape_closes_alone_and_with_the_next_key_right_behind_it(start, log):
+    terminal = start(log)
+    terminal.shows(b"routine 59")
+    terminal.press(b"t", b"Top")
+    terminal.press(b"\x1b", b"routine 59")
+    terminal.press(b"t", b"Top")
+    assert b"1 shown" in terminal.press(b"\x1b/snapshot", b"snapshot") + terminal.press(b"\r", b"1 of 1")
+
+
 def test_ends_when_the_terminal_vanishes(start, log):
     terminal = start(log, "-f")
     terminal.shows(b"routine 59")

@@ -1,0 +1,24 @@
+import pytest
+from textual._xterm_parser import XTermParser
+
+from cplx.ui.app import keys_of
+from cplx.ui.keyboard import EscapeSplitter
+
+
+def keys(*reads, is_typing=False):
+    splitter, parser = EscapeSplitter(), XTermParser()
+    text = "".join(map(splitter.feed, reads)) + splitter.flush()
+    return [key for event in parser.feed(text) for key in keys_of(event, is_typing=is_typing)]
+
+
+@pytest.mark.parametrize("key", "/?![]@'1-fqS ")
+def test_a_key_right_after_escape_is_two_keys(key):
+    assert keys("\x1b" + key) == keys("\x1b", key) == ["escape", key]
+
+
+def test_sequences_stay_whole_however_they_are_split():
+    assert keys("\x1b", "[", "A\x1b\x1bOB\x1b\r\x1b") == ["up", "escape", "down", "escape", "enter", "escape"]
+
+
+def test_a_text_input_keeps_the_alt_keys_of_a_shell():
+    assert keys("\x1bb\x1bf\x1b\x7f", is_typing=True) == ["ctrl+left", "ctrl+right", "ctrl+w"]
