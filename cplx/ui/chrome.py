@@ -35,6 +35,8 @@ def _states(session: Session) -> list[Line]:
         )
     if listing and listing.share < 1:
         states.append(span(f" searching {listing.share:.0%} ", theme.BADGE))
+    if offline := sum(source.state.endswith("retrying") for source in (update.sources if update else ())):
+        states.append(span(f"{offline:,} offline (S)", theme.ERROR))
     if any(session.notices.values()):
         states.append(span(display.count(sum(session.notices.values()), "failure") + " (S)", theme.ERROR))
     if incidents := session.diagnostician.incidents:

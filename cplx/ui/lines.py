@@ -58,6 +58,14 @@ def clipped(line: Line, width: int) -> Line:
     return line if width_of(line) <= width else fit(line, width)
 
 
+def scrolled(line: Line, cells: int) -> Line:
+    """Without its first cells."""
+    if not cells or not line:
+        return line
+    *_, rest = Segment.divide(line, [cells + 1, max(cells + 1, width_of(line)) + 1])
+    return [span("…", theme.DIM), *(rest if width_of(line) > cells + 1 else [])]
+
+
 def spread(left: Line, right: Line, width: int) -> Line:
     """The left part gives way to the right, unless that would take most of the line."""
     room = width - width_of(right)

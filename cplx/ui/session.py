@@ -16,6 +16,7 @@ from cplx.ui.feed import Feed
 from cplx.ui.jobs import Lane, Mailbox
 from cplx.ui.launch import Launch
 from cplx.ui.listing import Listing, Question, listings
+from cplx.ui.names import unique_tail
 
 _MOST_NOTICES = 200
 
@@ -39,6 +40,7 @@ class Session:
         self.messages: list[Message] = []  # until the next key
         self.notices: dict[str, bool] = {}  # the loader's, and whether each is a failure
         self.is_paused = False
+        self.redacts = False  # in the files written
         self._filter = Filter(self.question.query, self.zone)
         self._undo: list[Question] = []
         self._redo: list[Question] = []
@@ -110,6 +112,10 @@ class Session:
         if not update or update.is_loading or update.is_open or len(update.snapshot):
             return False
         return not (self.loader.is_following and self.loader.can_follow)
+
+    def short_name(self, path: str) -> str:
+        sources = self.update.sources if self.update else ()
+        return unique_tail(path, (file for source in sources for file in source.files))
 
     def ask(self, question: Question) -> None:
         """A change that can be undone."""
@@ -185,6 +191,7 @@ class Session:
     def _receive(self, update: Update) -> None:
         self.update = update
         for notice in update.notices:
+            self.notices.pop(notice.text, None)  # the latest goes last, also when it is said again
             if notice.failure or len(self.notices) < _MOST_NOTICES:
                 self.notices[notice.text] = notice.failure
             self.tell(notice.text, theme.ERROR if notice.failure else theme.PLAIN)
@@ -204,9 +211,7 @@ class Session:
             for guess in source.guesses:
                 if guess.is_doubtful and guess.text not in self._told_guesses:
                     self._told_guesses.add(guess.text)
-                    self.tell(
-                        f"{source.source.rpartition('/')[2]}: guessed {guess.describe()}", theme.WARNING
-                    )
+                    self.tell(f"{self.short_name(source.source)}: guessed {guess.describe()}", theme.WARNING)
 
     def _search(self) -> None:
         if self.update:

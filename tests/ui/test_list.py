@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 
@@ -69,6 +70,12 @@ async def test_a_row_shows_what_a_regular_expression_matched(explore, log, query
         assert screen.underlined == matches
 
 
+async def test_a_match_is_in_sight_wherever_the_row_is_cut(explore, log):
+    log.write_text("".join(zap("x" * length + "needle") for length in range(42, 56)))
+    async with explore(log, query="needle") as screen:
+        assert sum(part.startswith("n") for part in screen.underlined) == 14
+
+
 async def test_a_match_is_marked_across_wrapped_lines(explore, log):
     log.write_text(zap("wide", body="begin" + "界 a\t" * 40 + "end"))
     async with explore(log, query="text~'begin.*end'", size=(80, 40)) as screen:
@@ -131,6 +138,37 @@ async def test_rows_name_their_node_and_a_new_day(explore, tmp_path):
     (tmp_path / "journal").write_text("".join(lines))
     async with explore(tmp_path / "journal") as screen:
         assert "cp15" in screen.cursor and "2026-03-15" in screen.cursor and "cp14" in screen.text
+
+
+async def test_rows_tell_members_apart_where_no_log_names_a_node(explore, tmp_path):
+    for member in ("cp1", "cp2"):
+        (tmp_path / member).mkdir()
+        (tmp_path / member / "etcd.log").write_text(zap(f"from {member}"))
+    async with explore(*sorted(tmp_path.glob("*/etcd.log"))) as screen:
+        assert re.search(r"etcd:cp1 +from cp1\n.*etcd:cp2 +from cp2", screen.text)
+        assert "─ cp2/etcd.log ─" in screen.text
+
+
+async def test_long_rows_scroll_sideways_as_far_as_their_end(explore, log):
+    log.write_text(zap("short") + zap("begin " + "界-" * 40 + " the cause"))
+    async with explore(log) as screen:
+        await screen.press(*["right"] * 9)
+        assert screen.cursor.endswith("the cause") and "09:" in screen.cursor and "short" not in screen.text
+        await screen.press("left", "left", "left")
+        assert "begin" in screen.cursor and "short" in screen.text
+
+
+async def test_the_header_tells_of_a_host_for_as_long_as_it_is_offline(explore, log, monkeypatch):
+    ssh = log.parent / "ssh"
+    ssh.write_text("#!/bin/sh\necho 'ssh: connect to host cp1 port 22: Connection refused' >&2; exit 255\n")
+    ssh.chmod(0o755)
+    monkeypatch.setenv("PATH", str(log.parent))
+    async with explore(log, "ssh://cp1/var/log/etcd.log", follow=True) as screen:
+        await screen.until(lambda: "retrying" in screen.text)
+        await screen.press("k")
+        assert "retrying" not in screen.text and "1 offline (S)" in screen.text
+        await screen.press("S")
+        assert re.search(r"ssh://cp1 .* unreachable\n", screen.text)
 
 
 async def test_follow_reads_on_while_the_cursor_stays(explore, log):

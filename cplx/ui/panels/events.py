@@ -1,5 +1,6 @@
 """The event list, at the bottom of the stack."""
 
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -18,6 +19,7 @@ from cplx.ui.session import Session
 from cplx.ui.timeline import TimelineBand
 
 REQUESTS, NOTABLE = "is:request", "is:notable"
+_SIDEWAYS = 30  # cells; most of a row's text at 80 columns
 
 
 class EventList(Panel):
@@ -28,11 +30,14 @@ class EventList(Panel):
         self._gists = Gists(session.lane())
         self._gist: Gist | None = None  # under the cursor
         self._has_added_requests = False
+        self._shift = 0
 
     def bindings(self) -> Bindings:
         session = self.session
         return movement(self._step, self._window.height) | {
             "end G": session.move_to_end,
+            "right": partial(self._scroll, _SIDEWAYS),
+            "left": partial(self._scroll, -_SIDEWAYS),
             "enter": self._drill_down,
             "escape": self._cancel,
             "u": session.undo,
@@ -78,6 +83,7 @@ class EventList(Panel):
             ("r", "load the rest", session.is_paused),
             ("u", "undo", bool(session.query) and session.row is None),
             ("G", "newest", session.loader.is_following and session.cursor.end != "last"),
+            ("←", "row start", bool(self._shift)),
             ("n N", "matches", question.has_context),
             ("x", "hide context", question.has_context),
             ("s", "by time", question.is_slowest_first),
@@ -88,7 +94,7 @@ class EventList(Panel):
             ("/", "query"), ("Enter", "open"), ("s", "slowest"), ("f", "key"), ("c", "component"),
             ("l", "level"), ("i", "incidents"), ("t", "top"), ("[ ]", "spikes"), ("z Z", "zoom"),
             ("!", "notable"), ("x", "context"), ("u", "undo"), ("m", "mark"), ("w", "write"), ("y", "copy"),
-            ("F", "follow"), ("S", "sources"),
+            ("←→", "long rows"), ("F", "follow"), ("S", "sources"),
         ]  # fmt: skip
         return first + [hint for hint in usual if hint[0] not in dict(first)]
 
@@ -106,7 +112,10 @@ class EventList(Panel):
         rows: list[int] = listing.rows[visible.start : visible.stop].tolist()
         gists = self._gists.of(listing.snapshot, rows, listing.sought)
         self._gist = gists.get(int(listing.rows[self._window.at]))
-        layout = RowLayout.of(listing.snapshot, session.zone, width)
+        layout = RowLayout.of(listing.snapshot, session.zone, width, self._shift)
+        if self._shift and all(row in gists for row in rows):
+            self._shift = min(self._shift, layout.last_shift(gists[row] for row in rows))
+            layout = replace(layout, shift=self._shift)
         dates, ids = list(map(layout.date, rows)), listing.snapshot.ids.of(np.array(rows, np.int64)).tolist()
         lines = []
         for at, row in enumerate(rows):
@@ -123,7 +132,7 @@ class EventList(Panel):
         listing = self.session.listing
         if not listing or not self._gist:
             return None
-        source = [span(cut_start(self._gist.source.rpartition("/")[2], width // 2), theme.DIM)]
+        source = [span(cut_start(self.session.short_name(self._gist.source), width * 2 // 3), theme.DIM)]
         place = [span(f"{self.session.cursor.position + 1:,} of {len(listing.rows):,}", theme.DIM)]
         return [rule(source, width, place)]
 
@@ -156,6 +165,9 @@ class EventList(Panel):
         self._window.count = len(self.session.listing.rows) if self.session.listing else 0
         self._window.step(distance)
         self.session.move(self._window.at)
+
+    def _scroll(self, cells: int) -> None:
+        self._shift = max(0, self._shift + cells)
 
     def _cancel(self) -> None:
         session = self.session

@@ -19,7 +19,8 @@ SECTIONS = {
         ("S  r", "sources, their guesses, hide one; resume stopped loading"),
     ),
     "Move": (
-        ("j  k  g  G", "down, up, first, last; also arrows, PgUp and PgDn"),
+        ("j  k  g  G", "down, up, first, last; also ↓ ↑, PgUp and PgDn"),
+        ("←  →", "scroll long rows sideways"),
         ("[  ]  @", "previous and next latency spike; go to a time"),
         ("e  E", "next and previous notable event"),
         ("F", "follow; moving stops the scrolling, G resumes it"),

@@ -56,11 +56,12 @@ class Sources(Panel):
         is_hidden = "source" in query and editing.has_term(query, editing.negated(self._term(source)))
         doubt = "?" if source.unparsed or any(guess.is_doubtful for guess in source.guesses) else " "
         component = next(iter(source.components), "")
+        state_width = max(10, *(len(_state(one)) for one in self._sources))
         right = [
             span(padded(display.short_component(component), 10), theme.component_style(component)),
-            span(f"{source.events:>10,} {padded(source.state, max(10, width // 7))}"),
+            span(f"{source.events:>10,} {padded(_state(source), state_width)} "),
         ]
-        name = cut_start(source.source, max(8, width - 30 - max(10, width // 7)))
+        name = cut_start(source.source, max(8, width - 29 - state_width))
         return spread(
             [span(" [ ]" if is_hidden else " [x]"), span(doubt, theme.WARNING), span(name)], right, width
         )
@@ -106,3 +107,8 @@ class Sources(Panel):
         if source := self._under_cursor():
             self.session.filter(editing.with_field_terms(self.session.query, "source", self._term(source)))
             self.close_all()
+
+
+def _state(source: Summary) -> str:
+    """The details tell the rest."""
+    return source.state.partition(",")[0]

@@ -1,0 +1,28 @@
+"""Short names that still tell sources apart."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+def unique_tail(path: str, paths: Iterable[str]) -> str:
+    """The file's name, with as many folders as it takes: every pod's log is called `0.log`."""
+    parts, others = path.split("/"), [other for other in paths if other != path]
+    for count in range(1, len(parts)):
+        tail = "/".join(parts[-count:])
+        if not any(f"/{other}".endswith(f"/{tail}") for other in others):
+            return tail
+    return path
+
+
+@lru_cache(maxsize=64)
+def differences(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Each path without the words that all begin and end with: `1` and `2` for `etcd-1.log`, `etcd-2.log`."""
+    words = [_WORD.findall(path) for path in paths]
+    for end in (0, -1):
+        while all(words) and len({one[end] for one in words}) == 1:
+            for one in words:
+                del one[end]
+    return tuple("-".join(one) for one in words)
