@@ -17,6 +17,8 @@ async def test_level_picker_counts_and_picks(explore, log):
         assert screen.query == "level=info,error"
         await screen.press("l", "a")
         assert screen.query == ""
+        await screen.press("l", "3", "l", "1")
+        assert screen.query == ""
 
 
 async def test_component_picker_replaces_its_own_term_only(explore):
@@ -91,6 +93,23 @@ async def test_an_incident_is_announced_and_leads_to_its_events(explore):
         assert "time>=" in screen.query and "◆" in screen.text
 
 
+async def test_an_incident_shows_commands_apart_and_copies_them_whole(explore, monkeypatch):
+    monkeypatch.delenv("TMUX", raising=False)
+    sent = []
+    async with explore(*recording("slow-webhook")) as screen:
+        screen.session.send = sent.append
+        await screen.press("i", "y")
+        command = screen.session.diagnostician.incidents[0].next_steps[0].partition(": ")[2]
+        assert len(command) > 80 and f"\n   {command[:60]}" in screen.text
+    assert f"  {command}" in base64.b64decode(sent[0].removeprefix("\x1b]52;c;")).decode().splitlines()
+
+
+async def test_incidents_open_at_the_one_that_the_cursor_is_in(explore):
+    async with explore(*sorted((ROOT / "sample_logs").glob("*.log*"))) as screen:
+        await screen.press("i", "j", "enter", "i")
+        assert "slow-webhook" in screen.cursor
+
+
 async def test_no_incident_tells_the_blind_spots(explore, log):
     async with explore(log) as screen:
         await screen.press("i", "enter")
@@ -132,6 +151,22 @@ async def test_write_the_marks_redacted_but_never_over_a_source(explore, log):
         await screen.press("ctrl+u", *"out.txt", "ctrl+r", "enter")
     (line,) = (log.parent / "out.txt").read_text().splitlines()
     assert "from " in line and "10.1.2.3" not in line
+
+
+async def test_redaction_stays_on_for_the_next_file(explore, log):
+    log.write_text(zap("from 10.1.2.3"))
+    async with explore(log) as screen:
+        await screen.press("w", *"one.txt", "ctrl+r", "enter")
+        await screen.press("w", *"two.txt", "enter")
+        assert "wrote 1 redacted event to two.txt" in screen.text
+    assert "10.1.2.3" not in (log.parent / "two.txt").read_text()
+
+
+async def test_an_empty_view_is_not_written(explore, log):
+    async with explore(log, query="level=fatal") as screen:
+        await screen.press("w", *"out.txt", "enter")
+        assert "nothing to write" in screen.text
+    assert list(log.parent.iterdir()) == [log]
 
 
 async def test_a_cancelled_write_leaves_nothing(explore, log):

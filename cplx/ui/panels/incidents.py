@@ -10,9 +10,10 @@ from cplx.analysis.explain import Incident
 from cplx.model import MILLISECOND, SECOND
 from cplx.query import editing
 from cplx.ui import theme
+from cplx.ui.clipboard import copy
 from cplx.ui.diagnosis import Diagnosis
 from cplx.ui.gists import Gists
-from cplx.ui.lines import Line, padded, paragraph, rule, selected, span
+from cplx.ui.lines import Line, padded, paragraph, rule, selected, span, text_of
 from cplx.ui.listing import Question
 from cplx.ui.panels.base import Bindings, Hints, Panel, Window
 from cplx.ui.rows import RowLayout
@@ -28,6 +29,7 @@ class Incidents(Panel):
         self._window = Window()
         self._gists = Gists(session.lane())
         self._scrolled = self._page = 0
+        self._window.at = self._incident_at_cursor()
         if session.update and (session.is_paused or not session.is_loading):
             session.diagnostician.examine(session.update.snapshot)
 
@@ -35,11 +37,20 @@ class Incidents(Panel):
     def _incidents(self) -> tuple[Incident, ...]:
         return self.session.diagnostician.incidents
 
+    def _incident_at_cursor(self) -> int:
+        """Else the first."""
+        listing, row = self.session.listing, self.session.row
+        if not listing or row is None:
+            return 0
+        periods = enumerate(map(_period, self._incidents))
+        return next((at for at, (start, end) in periods if start <= listing.snapshot.time[row] < end), 0)
+
     def bindings(self) -> Bindings:
         self._window.count = len(self._incidents)
         digits: Bindings = {str(at + 1): partial(self._show_events, at) for at in range(9)}
         pages: Bindings = {"pagedown space": partial(self._scroll, 1), "pageup": partial(self._scroll, -1)}
-        return pages | self._window.bindings() | digits | {"enter": self._show_events, "escape i": self.close}
+        keys: Bindings = {"enter": self._show_events, "y": self._copy, "escape i": self.close}
+        return pages | self._window.bindings() | digits | keys
 
     def hints(self) -> Hints:
         if not self._incidents:
@@ -49,6 +60,7 @@ class Incidents(Panel):
             ("1-9", "evidence"),
             ("Space", "more"),
             ("Esc", "close"),
+            ("y", "copy"),
             ("↑↓", "choose"),
         ]
 
@@ -100,8 +112,12 @@ class Incidents(Panel):
             yield from labelled("culprit", incident.culprit)
         if incident.victims:
             yield from labelled("suffered", ", ".join(incident.victims))
-        for at, step in enumerate(incident.next_steps):
-            yield from labelled("      - " if at else "next  - ", step)
+        if incident.next_steps:
+            yield rule([span("Next")], width)
+        for words, command in map(_parts, incident.next_steps):
+            yield from paragraph(words, width, lead=[span(" - ")])
+            if command:
+                yield from paragraph(command, width, theme.ACCENT, lead=[span("   ")])
         yield rule([span("Evidence")], width)
         layout = RowLayout.of(diagnosis.snapshot, self.session.zone, width)
         gists = self._gists.of(diagnosis.snapshot, list(incident.evidence), Sought())
@@ -110,6 +126,14 @@ class Incidents(Panel):
 
     def _scroll(self, direction: int) -> None:
         self._scrolled = max(0, self._scrolled + direction * self._page)
+
+    def _copy(self) -> None:
+        """With each command on one line, however long: the screen has to wrap them."""
+        for incident in self._incidents[self._window.at :][:1]:
+            lines = [text_of(self._heading(incident)).strip(), incident.summary]
+            for words, command in map(_parts, incident.next_steps):
+                lines += [f"- {words}", *([f"  {command}"] if command else [])]
+            copy(self.session, partial("\n".join, map(display.safe, lines)), "the incident")
 
     def _show_events(self, piece: int = 0) -> None:
         """With the cursor on a piece of the evidence. Other filters go, as they might hide it."""
@@ -121,11 +145,21 @@ class Incidents(Panel):
         if piece >= len(evidence):
             return
         rest = "is:notable" if snapshot.is_notable(evidence).all() else ""
-        start, end = incident.start // SECOND * SECOND, (incident.end // SECOND + 1) * SECOND
-        session.ask(Question(editing.between(rest, start, end, session.zone)))
+        session.ask(Question(editing.between(rest, *_period(incident), session.zone)))
         event_id, moment = snapshot.ids.of(evidence)[piece], snapshot.time[evidence[piece]]
         session.reveal(int(event_id), int(moment), session.question)
         self.close_all()
+
+
+def _period(incident: Incident) -> tuple[int, int]:
+    """In whole seconds."""
+    return incident.start // SECOND * SECOND, (incident.end // SECOND + 1) * SECOND
+
+
+def _parts(step: str) -> tuple[str, str]:
+    """A command follows the first colon."""
+    words, colon, command = step.partition(": ")
+    return words + colon.strip(), command
 
 
 def _blind_spots(diagnosis: Diagnosis, width: int) -> list[Line]:

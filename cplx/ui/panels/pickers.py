@@ -146,4 +146,4 @@ class LevelPicker(Picker):
         return {level.label: counts.get(level.label, 0) for level in Level}
 
     def term(self, name: str) -> str:
-        return f"level>={name}"
+        return "" if name == Level.DEBUG.label else f"level>={name}"

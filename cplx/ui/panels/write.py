@@ -30,7 +30,7 @@ class WriteDialog(ViewPanel):
         self.editor = self._name = Editor()
         self._lane = session.lane(self._fail)
         self._wants_marks: bool | None = None
-        self._redacts = self._is_asking = False
+        self._is_asking = False
         self._problem = ""
         self._written = 0
 
@@ -103,8 +103,9 @@ class WriteDialog(ViewPanel):
             row("events", view, option(f"the marks: {len(marks):,}", self._takes_marks) if marks else []),
             row(
                 "redact",
-                option("no", not self._redacts),
-                option("addresses, hosts, users, tokens", self._redacts),
+                option("no", not self.session.redacts),
+                option("yes", self.session.redacts),
+                [span(" addresses, hosts, users and tokens", theme.DIM)],
             ),
             *self._state(width),
         ]
@@ -122,7 +123,7 @@ class WriteDialog(ViewPanel):
         self._wants_marks = not self._takes_marks
 
     def _toggle_redaction(self) -> None:
-        self._redacts = not self._redacts
+        self.session.redacts = not self.session.redacts
 
     def _edit_again(self) -> None:
         self.editor, self._is_asking = self._name, False
@@ -133,10 +134,13 @@ class WriteDialog(ViewPanel):
             return
         session, listing = self.session, self.listing
         marked = listing.snapshot.sorted(listing.rows_of(list(session.marks)))
+        if not len(marked) and not len(listing.matches):
+            self._problem = "There is nothing to write: no event matches."
+            return
         shown = listing.matches.rows if listing.question.has_context else listing.rows
         command = display.command_line(session.launch.arguments, session.query)
         exporter = Exporter(
-            Settings(format_for(self._path), session.zone, self._redacts, command, marked.tolist())
+            Settings(format_for(self._path), session.zone, self.session.redacts, command, marked.tolist())
         )
         view = View(listing.snapshot, marked if self._takes_marks else shown)
         self.editor, self._is_asking, self._written = None, False, 0
@@ -147,7 +151,7 @@ class WriteDialog(ViewPanel):
         self._written = written
 
     def _finish(self, exporter: Exporter) -> None:
-        what = display.count(exporter.written, "redacted event" if self._redacts else "event")
+        what = display.count(exporter.written, "redacted event" if self.session.redacts else "event")
         partly = " (loading was stopped)" if self.session.is_loading else ""
         self.session.tell(f"wrote {what} to {self._path}{partly}", theme.GOOD)
         try:
