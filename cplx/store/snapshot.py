@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ def role_table(roles: frozenset[Role] | set[Role]) -> Array:
 _IS_REQUEST, _IS_MILESTONE = role_table(REQUESTS), role_table(MILESTONES)
 _SLOW_MS = np.where(role_table(API_REQUESTS), SLOW_API_MS, np.where(_IS_REQUEST, SLOW_STORAGE_MS, np.inf))
 ALL = slice(None)
+ROWS_PER_SORT, _MOST_SORTS, _SAMPLED_TIMES = 1 << 18, 16, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ class Snapshot:
         """All rows by time, then by source and line."""
         known = self.memory.order
         if not 0 < len(known) <= len(self):
-            order = self.sorted(np.arange(len(self), dtype=np.uint32), self.time)
+            order = self._sorted_in_stretches()
         elif len(known) == len(self):
             order = known
         else:  # while following, only the end moves
@@ -101,12 +103,26 @@ class Snapshot:
             order = np.concatenate((known[:settled], self.sorted(moving)))
         if len(order) > len(known):
             self.memory.order = order
+        order.flags.writeable = False
         return order
 
-    def sorted(self, rows: Array, times: Array | None = None) -> Array:
-        times = self.time[rows] if times is None else times
-        rows = rows[np.argsort(times, kind="stable")]
-        del times
+    def _sorted_in_stretches(self) -> Array:
+        """One stretch of time after the other: a sort needs 24 bytes for each row that it is given."""
+        count = min(len(self) // ROWS_PER_SORT, _MOST_SORTS) + 1
+        sample = np.sort(self.time[:: len(self) // _SAMPLED_TIMES + 1])
+        cuts = [int(sample[len(sample) * at // count]) for at in range(1, count)]
+        order, done, limits = np.empty(len(self), np.uint32), 0, np.iinfo(np.int64)
+        for start, end in pairwise([limits.min, *cuts, limits.max]):
+            first = done
+            for part in slices(len(self)):
+                rows = np.flatnonzero((self.time[part] >= start) & (self.time[part] < end)) + part.start
+                order[done : done + len(rows)] = rows
+                done += len(rows)
+            order[first:done] = self.sorted(order[first:done])
+        return order
+
+    def sorted(self, rows: Array) -> Array:
+        rows = rows[np.argsort(self.time[rows], kind="stable")]
         is_tied = np.zeros(len(rows) + 1, bool)
         for part in slices(len(rows) - 1):
             in_order = self.time[rows[part.start : part.stop + 1]]
@@ -120,7 +136,10 @@ class Snapshot:
 
     def in_order(self, mask: Array) -> Array:
         """The rows of a mask, by time."""
-        if len(self.memory.order) or np.count_nonzero(mask) > len(mask) // 2:
+        count = np.count_nonzero(mask)
+        if count == len(mask):
+            return self.order
+        if len(self.memory.order) or count > len(mask) // 8:
             rows: Array = self.order[mask[self.order]]
             return rows
         return self.sorted(np.flatnonzero(mask).astype(np.uint32))

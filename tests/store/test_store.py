@@ -54,6 +54,18 @@ def test_the_order_grows_as_a_fresh_sort_would_have_it():
         assert found == sorted(found) and len(found) == 4 * (step + 1)
 
 
+def test_sorting_in_stretches_keeps_ties_in_order(monkeypatch):
+    monkeypatch.setattr("cplx.store.snapshot.ROWS_PER_SORT", 10)
+    index, rng = Index(), np.random.default_rng(2)
+    for name in ("b.log", "a.log"):
+        feed(
+            index, new_file(name), "".join(zap("x", f"09:00:0{second}") for second in rng.integers(0, 7, 100))
+        )
+    snapshot = index.snapshot()
+    found = [(one.time, one.source, one.line) for one in events(snapshot, snapshot.order)]
+    assert found == sorted(set(found)) and len(found) == 200
+
+
 def test_a_record_keeps_its_own_lines_around_a_strangers():
     snapshot = index_of(HEAD, zap("stranger"), END).snapshot()
     assert records(snapshot, snapshot.order) == [
