@@ -95,6 +95,8 @@ MILESTONES = frozenset(
 # The limits above which etcd and the API server themselves call a request slow.
 SLOW_STORAGE_MS = 100.0
 SLOW_API_MS = 500.0
+# etcd logs a compaction every five minutes, so a log that is silent for longer has a hole or has ended.
+QUIET_ETCD = 11 * MINUTE
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import numpy as np
+
 from cplx import display
 from cplx.analysis.links import Link, layer_of, links
 from cplx.analysis.steps import steps_of
-from cplx.model import API_REQUESTS, MILLISECOND, STORAGE_REQUESTS, Event, Role, Step
+from cplx.model import API_REQUESTS, ETCD, MILLISECOND, QUIET_ETCD, STORAGE_REQUESTS, Event, Role, Step
 from cplx.store.reading import events
 from cplx.store.snapshot import Snapshot
 
@@ -132,7 +134,15 @@ def _notes(snapshot: Snapshot, event: Event, others: list[Event]) -> Iterator[st
     if event.audit_id and "audit" not in loaded:
         yield "Load the audit log to see the user and the status."
     if event.key and not roles & STORAGE_REQUESTS:
-        if "etcd" in loaded:
+        if ETCD not in loaded:
+            yield "Load etcd's log to follow this request into storage."
+        elif _has_etcd_log(snapshot, event):
             yield "etcd logged nothing for this key: it was quick, or not asked, or too stalled to log."
         else:
-            yield "Load etcd's log to follow this request into storage."
+            yield "The etcd logs that are loaded do not cover this time."
+
+
+def _has_etcd_log(snapshot: Snapshot, event: Event) -> bool:
+    is_near = (snapshot.time >= event.start - QUIET_ETCD) & (snapshot.time <= event.time + QUIET_ETCD)
+    is_etcd = np.array([writer.component == ETCD for writer in snapshot.writers])
+    return bool(is_etcd[snapshot.columns.origin[is_near]].any())

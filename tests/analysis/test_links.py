@@ -4,10 +4,11 @@ import pytest
 
 from cplx.analysis.links import find_request, links
 from cplx.analysis.waterfall import UNACCOUNTED, Kind, waterfall
+from cplx.formats.records.klog_trace import SAMPLES
 from cplx.model import Role
 from cplx.query.filter import Filter
 from cplx.store.reading import event
-from tests.support import DATA, RECORDINGS, index_of, load
+from tests.support import DATA, RECORDINGS, index_of, load, zap
 
 SLOW_DISK = RECORDINGS / "slow-disk"
 
@@ -54,6 +55,12 @@ def test_without_traces_the_audit_annotations_make_the_waterfall():
     chart = waterfall(snapshot, rows(snapshot, "verb=get has:key duration>1s")[0])
     assert [bar.label for bar in chart.bars if bar.kind is Kind.STEP] == ["etcd"]
     assert any("etcd's log" in note for note in chart.notes)
+
+
+@pytest.mark.parametrize(("clock", "note"), [("09:25:00", "logged nothing"), ("07:00:00", "do not cover")])
+def test_etcds_silence_counts_only_where_its_log_reaches(clock, note):
+    snapshot = index_of(zap("finished scheduled compaction", clock), SAMPLES[2] + "\n").snapshot()
+    assert note in waterfall(snapshot, rows(snapshot, "has:trace")[0]).notes[-1]
 
 
 def test_an_old_api_servers_inner_trace_is_linked_by_time():

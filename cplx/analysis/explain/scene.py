@@ -12,7 +12,7 @@ from cplx.analysis.explain.members import Members
 from cplx.analysis.explain.signs import ELECTION, FALLOUT, Sign
 from cplx.analysis.explain.symptoms import Symptoms
 from cplx.formats.rows import Array
-from cplx.model import APISERVER, ETCD, MINUTE, SECOND
+from cplx.model import APISERVER, ETCD, MINUTE, QUIET_ETCD, SECOND
 from cplx.store.snapshot import View, slices
 
 # Trouble that pauses for longer than this is looked at afresh.
@@ -20,8 +20,6 @@ GAP = 10 * SECOND
 # Failures that name their cause may be sparser: they come only as often as somebody calls.
 FAILURE_GAP = MINUTE
 START_UP = 15 * SECOND
-# etcd logs a compaction every five minutes, so a log that is silent for longer has a hole or has ended.
-QUIET_ETCD = 11 * MINUTE
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ def _as_lines(found: Report, count: int, snapshot: Snapshot, call: Call) -> Iter
         yield f"   {_period(incident, call.zone)}"
         yield from _wrapped(incident.summary, width, "   ")
         if incident.victims:
-            yield from _wrapped(f"Affected: {', '.join(incident.victims)}", width, "   ")
+            yield from _wrapped(f"Suffered: {', '.join(incident.victims)}", width, "   ")
         yield "   Evidence:"
         yield from _evidence(list(events(snapshot, incident.evidence)), call.zone, width)
         yield "   Next:"

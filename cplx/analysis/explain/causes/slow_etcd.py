@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from cplx.analysis.explain.causes.slow_disk import DISK_CHECKS
-from cplx.analysis.explain.scene import GAP, QUIET_ETCD, Finding, Scene
+from cplx.analysis.explain.scene import GAP, Finding, Scene
 from cplx.analysis.explain.signs import FALLOUT, SLOW, TIMEOUTS, Sign
 from cplx.analysis.explain.spent import waited_for_storage
 from cplx.analysis.explain.symptoms import Symptoms
-from cplx.model import SECOND, Role
+from cplx.model import QUIET_ETCD, SECOND, Role
 
 _CPU = "Rule out a starved CPU and, between members, the network: vmstat 1 5; ping PEER"
 _KINE_STEPS = (
