@@ -24,6 +24,7 @@ _MOST_INCIDENTS = 20
 _MOST_EVIDENCE = 8
 _MOST_EVENTS = 30
 _LONGEST_LINE = 240
+_MOST_LEARNED = 50_000  # events; a note quotes too few to be worth a pass over millions
 
 
 def incident_note(view: View, settings: Settings, redactor: Redactor | None) -> str:
@@ -43,6 +44,8 @@ class _Note:
         self._clean: Callable[[str], str] = redactor.text if redactor else str
 
     def paragraphs(self) -> Iterator[str]:
+        if self._redactor:
+            self._redactor.learn(View(self._view.snapshot, self._view.rows[-_MOST_LEARNED:]))
         yield "# Control-plane incident note"
         yield self._summary()
         if len(self._view):
@@ -85,9 +88,8 @@ class _Note:
             yield f"`cplx explain` lists {len(found) - _MOST_INCIDENTS:,} earlier ones."
 
     def _incident(self, incident: Incident) -> str:
-        evidence = self._lines(
-            incident.evidence[:_MOST_EVIDENCE]
-        )  # first, so that the redactor knows its names
+        # First, so that the redactor knows its names.
+        evidence = self._lines(incident.evidence[:_MOST_EVIDENCE])
         lines = textwrap.wrap(self._clean(incident.summary), _WIDTH)
         lines += [f"Culprit: {self._clean(incident.culprit)}"] if incident.culprit else []
         lines += [f"Suffered: {self._clean(', '.join(incident.victims))}"] if incident.victims else []
@@ -127,5 +129,7 @@ class _Note:
 
     def _lines(self, rows: Array | Sequence[int]) -> list[str]:
         found = events(self._view.snapshot, rows, numbered=False)
-        cleaned = map(self._redactor.event, found) if self._redactor else found
-        return [shapes.as_line(event, self._settings.zone)[:_LONGEST_LINE] for event in cleaned]
+        if self._redactor:
+            self._redactor.learn(View(self._view.snapshot, np.asarray(rows, np.intp)))
+            found = map(self._redactor.event, found)
+        return [shapes.as_line(event, self._settings.zone)[:_LONGEST_LINE] for event in found]

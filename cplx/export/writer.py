@@ -29,8 +29,6 @@ class Exporter:
         self._overwritten = 0
 
     def pieces(self, view: View) -> Iterator[bytes]:
-        if self._redactor:
-            self._redactor.learn(view.snapshot)
         name = self._settings.format
         if name == "markdown":
             from cplx.export.note import incident_note  # brings in all of the analysis
@@ -38,6 +36,8 @@ class Exporter:
             yield incident_note(view, self._settings, self._redactor).encode(errors="replace")
             self.written += len(view)
             return
+        if self._redactor:
+            self._redactor.learn(view)
         if name == "csv" and not self._has_header:
             self._has_header = True
             yield _csv([shapes.COLUMNS])

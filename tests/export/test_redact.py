@@ -73,7 +73,54 @@ def test_the_story_of_a_recording_survives(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["127.0.0.1:2379 client:::1", "v1.29.4 at 09:26:54.305", "system:serviceaccount:a:b", "invalid bearer token", "key:/secrets/shop/credentials-4", "/registry/events/a/web-01.17f3a2b4c5d6e7f8"],
+    ["127.0.0.1:2379 client:::1", "https://etcd:2379 etcd", "/namespaces/kube-node-lease/configmaps", "server.go:154", "v1.29.4 at 09:26:54.305", "system:serviceaccount:a:b", "invalid bearer token", "key:/secrets/shop/credentials-4", "/registry/events/a/web-01.17f3a2b4c5d6e7f8"],
 )  # fmt: skip
 def test_what_names_nobody_stays(text):
     assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ("node_203.0.113.9 ip=fd00%3A%3A5", "node_198.18.0.1 ip=2001:db8::2"),
+        ("fd00:1:2:3:4:5:6:7:2379 [FD00:1:2:3:4:5:6:7]", "2001:db8::1:2379 [2001:db8::1]"),
+        ("dial tcp db1.corp.example:2379, db1 is down", "dial tcp host-1:2379, host-1 is down"),
+        ("certificate is valid for a1.example, kubernetes, not b2", "certificate is valid for host-1, kubernetes, not host-2"),
+        ("ip-10-1-2-3.ec2.internal", "host-1"),
+        ('node "mars" not found\\nmars', 'node "host-1" not found\\nhost-1'),
+        ("fieldSelector=spec.nodeName%3Dmars", "fieldSelector=spec.nodeName%3Dhost-1"),
+        ('pod="kube-system/etcd-mars"', 'pod="kube-system/etcd-host-1"'),
+        ("held by mars_1b2c3d4e-0000-4000-8000-000000000001", "held by host-1_1b2c3d4e-0000-4000-8000-000000000001"),
+        ('{"username":"Jo Doe","extra":{"a":["b"]}}', '{"username":"user-1","extra":"REDACTED"}'),
+        (r'"username":"CORP\\jo" to User \"CORP\\\\jo\"', r'"username":"user-1" to User \"user-1\"'),
+        ("jo%40corp.example CN=ci,O=x", "user-2 CN=user-1,O=x"),
+        ('"username":"26" at 09:26:54', '"username":"user-1" at 09:26:54'),
+        ("postgres://kine:p@ss@db1/x", "postgres://user-1:REDACTED@host-1/x"),
+        ("mysql://kine:pass@tcp(db1:3306)/x", "mysql://user-1:REDACTED@tcp(host-1:3306)/x"),
+        ('--token abcdef password: hunter22 "apiKey": "a b"', '--token REDACTED password: REDACTED "apiKey": "REDACTED"'),
+        ('{"requestObject": [{"a": "]}\\""}], "verb": "patch"}', '{"requestObject": "REDACTED", "verb": "patch"}'),
+        (r'"{\"requestObject\":{\"a\":\"}\\\"\"},\"b\":1}"', r'"{\"requestObject\":\"REDACTED\",\"b\":1}"'),
+        ('{"responseObject":{"data":"cut sho', '{"responseObject":"REDACTED"'),
+        ('Response Body: {"data":{"a":"b"}} end', "Response Body: REDACTED end"),
+    ],
+)  # fmt: skip
+def test_what_names_somebody_goes(text, redacted):
+    assert Redactor().text(text) == redacted
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_name_goes_also_before_the_line_that_labels_it(name):
+    text = zap("mars is slow", "09:26:54") + zap('node "mars" not found', "09:26:55")
+    output = run("export", "-", "--redact", "--format", name, stdin=text.encode()).stdout
+    assert b"host-1 is slow" in output and b"mars" not in output
+
+
+def test_an_indented_audit_event_loses_its_bodies_and_opens_again():
+    indented = json.dumps(json.loads(AUDIT), indent=2).encode()
+    output = run("export", "-", "--redact", "--format", "raw", stdin=indented).stdout
+    assert b"c2VjcmV0" not in output and [e["status"] for e in exported("-", stdin=output)] == [500]
+
+
+@pytest.mark.parametrize("piece", ["\\", "a.", "1.", "://a:", "a@", "::"])
+def test_a_long_run_of_one_piece_hides_no_secret(piece):
+    assert Redactor().text(piece * 100_000 + " password=hunter22").endswith(" password=REDACTED")
