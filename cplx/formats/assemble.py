@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from cplx.formats import audit_lists
 from cplx.formats.clocks import Stamp, reconcile
 from cplx.formats.decode import Decoded, decode_lines
 from cplx.formats.envelopes.kubectl import node_of_pod
@@ -191,10 +192,14 @@ class Assembler:
         return reconcile(decoded.record.stamp, decoded.wrapping.stamp, self._year_is_given)
 
     def _borrowed_stamp(self, draft: Draft | None) -> Stamp | None:
+        passed = []
         while draft and not draft.is_closed and not draft.stamp:
             draft.stamp = self._stamp_of(decode_lines(draft.lines[:1], draft.format))
             if not draft.stamp:
+                passed.append(draft)
                 draft = draft.previous
+        for timeless in passed:  # so that no later search takes the same long way
+            timeless.previous = draft
         return draft.stamp if draft else None
 
 
@@ -215,7 +220,9 @@ def _runs_backwards(trace: Draft) -> bool:
 def _continues(draft: Draft, known: Format | None, text: str, is_deeper: bool) -> bool:
     takes = draft.format.takes
     if takes is Takes.INDENTED:
-        ends_document = text == "}" and draft.lines[0].payload.text == "{"
+        if audit_lists.is_heading(draft.lines):
+            return False
+        ends_document = text in ("}", "},") and draft.lines[0].payload.text == "{"
         return ends_document or (is_deeper and (known is None or known.is_vague))
     if known is panic.PANIC and (draft.format is panic.PANIC or panic.STACK.match(text)):
         # One crash prints several such lines before its stacks; after them, a new one is the next crash.

@@ -4,6 +4,7 @@ import re
 
 QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 NANOSECONDS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9, "m": 60e9, "h": 3600e9}
+LONGEST_MS = 2**63 / 1e6  # that Go can hold: 292 years
 
 _DURATION_PART = r"([0-9]{1,12}(?:\.[0-9]+)?)(ns|us|µs|μs|ms|s|m|h)"
 _DURATION = re.compile(f"(?:{_DURATION_PART}){{1,4}}")
@@ -16,16 +17,18 @@ _BARE = re.compile(r"\S*")
 _BLOCK = re.compile(r"<\n(.*?)(?:\n ?>(?= |$)|\Z)", re.DOTALL)
 _BLOCK_INDENT = re.compile(r"^(?:\t| {1,8})", re.MULTILINE)
 _BRACKETED = re.compile(r"[\w&.*]*[\[{]")
-_BRACKET_OR_STRING = re.compile(rf"[\[\]{{}}]|{QUOTED}")
+_BRACKET_OR_STRING = re.compile(rf"[\[\]{{}}]|(?<!\\){QUOTED}")
 
 
 def duration_ms(text: object) -> float | None:
     """Reads `1m0.5s`, or the bare seconds that zap's default encoder writes."""
     if isinstance(text, int | float) and not isinstance(text, bool):
-        return round(text * 1e9) / 1e6 if 0 <= text < 1e12 else None
-    if not isinstance(text, str) or not _DURATION.fullmatch(text):
+        nanoseconds = text * 1e9
+    elif isinstance(text, str) and _DURATION.fullmatch(text):
+        nanoseconds = sum(float(value) * NANOSECONDS[unit] for value, unit in _DURATION_PARTS.findall(text))
+    else:
         return None
-    return round(sum(float(value) * NANOSECONDS[unit] for value, unit in _DURATION_PARTS.findall(text))) / 1e6
+    return round(nanoseconds) / 1e6 if 0 <= nanoseconds <= LONGEST_MS * 1e6 else None
 
 
 def unescape(text: str) -> str:

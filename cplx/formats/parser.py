@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from cplx.formats import audit_lists
 from cplx.formats.assemble import MAX_GAP_LINES, Assembled, Assembler
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, Stamp
 from cplx.formats.rows import OBSCURED, SCATTERED, Origin, Rows, Tables, audit_hash
@@ -47,12 +48,14 @@ class StreamParser:
         rows.offset += offset
         marks = [mark for mark in _OBSCURING if len(rows) or mark in data]
         for at, start, end in zip(*(column.tolist() for column in left), strict=True):
-            physical = data[start:end]
-            if marks and any(map(physical.__contains__, marks)):
-                self._obscured.add(offset + start)
-            if physical.startswith(b"\0"):  # the hole that copytruncate leaves
-                start, physical = end - len(kept := physical.lstrip(b"\0")), kept
-            self.assembler.feed(physical, offset + start, self.lines_fed + at)
+            if data.startswith(b"\0", start):  # the hole that copytruncate leaves
+                start = end - len(data[start:end].lstrip(b"\0"))
+            is_list = data.startswith(audit_lists.OPENINGS, start)
+            for first, last in (is_list and audit_lists.items(data, start, end)) or [(start, end)]:
+                physical = data[first:last]
+                if marks and any(map(physical.__contains__, marks)):
+                    self._obscured.add(offset + first)
+                self.assembler.feed(physical, offset + first, self.lines_fed + at)
         self.lines_fed += scanned.lines
         batch = self.settle(self.lines_fed - MAX_GAP_LINES, self.lines_fed - MAX_GAP_LINES)
         if len(rows):

@@ -10,6 +10,12 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # Bytes that are not UTF-8 most likely come from a Windows editor.
 _AS_WINDOWS = {0xDC00 + code: bytes([code]).decode("cp1252", "replace") for code in range(128, 256)}
+# What other encoders write and orjson refuses: half of a surrogate pair, and numbers that are not finite.
+_IRREGULAR = re.compile(
+    r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f][0-9a-f]{2})"
+    r"|(?<=[:,\[]) ?(?P<number>NaN|-?Infinity|-?[\d.]+e\+?\d{3,}|-?\d{309,})(?=[,\]}])",
+    re.IGNORECASE,
+)
 MAX_JSON_DEPTH = 200
 
 
@@ -39,15 +45,30 @@ def undecorated(text: str) -> str:
 
 
 def parse_object(text: str) -> Json:
-    """The JSON object that is all of this text; empty if there is none or it nests too deeply."""
+    """The JSON object that is all of this text; empty if there is none or it nests too deeply.
+
+    It may end in a comma, as an item of an array does.
+    """
     if not text.startswith("{"):
         return {}
-    try:
-        found: Json = orjson.loads(repair(text))
-    except orjson.JSONDecodeError:
-        return {}
+    text = repair(text).removesuffix(",")
+    found = _loaded(text)
+    if found is None:
+        found = (text.endswith("}") and _loaded(_IRREGULAR.sub(_regular, text))) or {}
     may_be_deep = len(text) > 2 * MAX_JSON_DEPTH and text.count("{") + text.count("[") > MAX_JSON_DEPTH
     return {} if may_be_deep and _is_too_deep(found) else found
+
+
+def _loaded(text: str) -> Json | None:
+    try:
+        found: Json = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    return found
+
+
+def _regular(match: re.Match[str]) -> str:
+    return "\ufffd" if match["half"] else "null" if match["number"] else match[0]
 
 
 def _is_too_deep(found: Json) -> bool:

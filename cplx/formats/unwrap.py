@@ -115,9 +115,10 @@ class Unwrapper:
     def give_up(self, before_line: float = float("inf")) -> Iterator[Line]:
         """Lines whose last piece came before that line number, as far as they got."""
         while stale := [lane for lane, held in self.waiting.items() if held.places[-1].number < before_line]:
-            pieces = self.waiting.pop(stale[0])
-            if line := self.unwrap("".join(pieces.texts), pieces.places, pieces.wrapping):
-                yield line
+            for lane in sorted(stale, key=len):  # an outer layer's line may complete an inner one's
+                pieces = self.waiting.pop(lane, None)
+                if pieces and (line := self.unwrap("".join(pieces.texts), pieces.places, pieces.wrapping)):
+                    yield line
 
     def _peel(self, payload: Payload, lane: Lane, depth: int = 0) -> tuple[Envelope, Layer] | None:
         if not payload.json and (klog.HEADER.match(payload.text) or klog_trace.LINE.match(payload.text)):

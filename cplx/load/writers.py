@@ -40,22 +40,12 @@ def resolve(
     found = []
     for origin, (component, reason) in zip(origins, guesses, strict=True):
         stream = streams[origin.stream]
-        if (
-            reason and not origin.envelopes and in_stream[origin.stream]
-        ):  # a tool's remark among wrapped lines
+        # A tool's remark among wrapped lines.
+        if reason and not origin.envelopes and in_stream[origin.stream]:
             component, reason = in_stream[origin.stream].most_common(1)[0][0], ""
         node = origin.node if origin.format == "cplx" else origin.node or stream.node
-        found.append(
-            (
-                Writer(
-                    origin.stream,
-                    encodable(component),
-                    node and encodable(node),
-                    "+".join((*origin.envelopes, origin.format)),
-                ),
-                reason,
-            )
-        )
+        layers = "+".join((*origin.envelopes, origin.format))
+        found.append((Writer(origin.stream, encodable(component), node and encodable(node), layers), reason))
     return found
 
 

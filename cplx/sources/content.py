@@ -12,6 +12,7 @@ _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32), 127])
 
 class Kind(Enum):
     TEXT = "text"
+    CR_TEXT = "text whose lines end in a carriage return alone"
     BINARY = "binary"
     UTF16_LE = "utf-16-le"
     UTF16_BE = "utf-16-be"
@@ -50,7 +51,9 @@ def kind_of(head: bytes) -> Kind:
         if encoding := _utf16(head):
             text = head.decode(encoding.value, "replace").encode()
             return Kind.BINARY if _is_binary(text) else encoding
-    return Kind.BINARY if _is_binary(head) else Kind.TEXT
+    if _is_binary(head):
+        return Kind.BINARY
+    return Kind.CR_TEXT if b"\n" not in head and b"\r" in head.rstrip(b"\r") else Kind.TEXT
 
 
 def _utf16(head: bytes) -> Kind | None:

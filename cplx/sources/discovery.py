@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from cplx import display
 from cplx.model import APISERVER, AUDIT, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER
 from cplx.sources import layouts
 from cplx.sources.finding import Finder
-from cplx.sources.intake import counted
 from cplx.sources.journal import explain_failure, journal_files, logged_units
 from cplx.sources.layouts import Place, Topic
 from cplx.sources.machine import CommandFailed, Entry
@@ -85,7 +85,7 @@ class Discovery:
         counts = Counter(
             file.place.component or posixpath.basename(rotated(file.entry.path).live) for file in files
         )
-        names = [f"{name} ({counted(count, 'file')})" for name, count in counts.items()]
+        names = [f"{name} ({display.count(count, 'file')})" for name, count in counts.items()]
         names += [f"journal:{unit}" for unit in units]
         if names:
             where = f" on {self._intake.node}" if self._intake.node else ""

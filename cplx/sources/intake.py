@@ -2,15 +2,12 @@
 
 from collections import Counter
 
+from cplx import display
 from cplx.sources.base import Context, Notice
 from cplx.sources.blocks import MAX_LINE_BYTES, LogFile, Stream
 from cplx.sources.selection import NOT_LOGS
 
 MAX_FAILURES_SHOWN = 20
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 class Intake:
@@ -67,4 +64,4 @@ class Intake:
     def report_skipped(self, within: str) -> None:
         for reason, count in self._skipped.pop(within, Counter()).items():
             reason = reason.replace("that are not logs", "that is not a log") if count == 1 else reason
-            self.say(f"{within}: skipped {counted(count, 'file')} {reason}")
+            self.say(f"{within}: skipped {display.count(count, 'file')} {reason}")

@@ -57,6 +57,18 @@ def transcode(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     yield decoder.decode(b"", final=True).encode()
 
 
+def with_newlines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Turns each CR or CRLF into a newline."""
+    is_after_return = False
+    for piece in pieces:
+        if not piece:
+            yield piece
+            continue
+        rest = piece.removeprefix(b"\n") if is_after_return else piece
+        is_after_return = piece.endswith(b"\r")
+        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
 def without_holes(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """A hole ends the line before it."""
     in_hole, undecided = True, b""

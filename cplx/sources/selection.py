@@ -69,10 +69,13 @@ class Picker:
 
 
 def _is_json_document(entry: Entry, head_of: HeadReader) -> bool:
-    """As against a log with one JSON record on each line."""
+    """As against a log with one JSON record on each line, or a list of audit events."""
     if not rotated(entry.path).live.endswith(".json"):
         return False
-    line = head_of(entry).removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
+    head = head_of(entry)
+    if b'"auditID"' in head:
+        return False
+    line = head.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0]
     return line.startswith((b"{", b"[")) and (not _RECORD_KEY.search(line) or b'"items":' in line)
 
 

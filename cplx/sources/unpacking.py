@@ -1,4 +1,4 @@
-"""Reads what can be read only from start to end: compressed files, archives, UTF-16 and pipes."""
+"""Reads what can be read only from start to end: compressed files, archives, pipes, text to be converted."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from cplx.sources.compression import Allowance, TooLarge, decompress
 from cplx.sources.content import COMPRESSED, UTF16, Kind, Refused, kind_of
 from cplx.sources.intake import Intake
 from cplx.sources.machine import Handle
-from cplx.sources.pieces import cut_into_blocks, peek, transcode
+from cplx.sources.pieces import cut_into_blocks, peek, transcode, with_newlines
 
 MAX_LAYERS = 8  # of compression and archives together: a .tar.gz counts two
 
@@ -49,6 +49,8 @@ def unpack(
             yield from archives.read(_deeper(packed), members, intake)
         elif kind is Kind.BINARY:
             intake.refuse_binary(packed.name, packed.within)
+        elif kind is Kind.CR_TEXT:
+            yield from _text(packed, with_newlines(pieces), intake)
         else:
             yield from _text(packed, transcode(pieces, kind.value) if kind in UTF16 else pieces, intake)
     except Refused as refusal:

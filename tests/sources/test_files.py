@@ -210,3 +210,10 @@ def test_a_hole_does_not_hide_a_binary_file(tmp_path, read):
 def test_an_overlong_first_line(tmp_path, read):
     reading = read(write(tmp_path / "log", b"x" * (MAX_LINE_BYTES + 1) + b"\ntwo\n"))
     assert reading.data == b"\ntwo\n" and len(reading.failures) == 1
+
+
+@WRAPPINGS
+def test_lines_that_end_in_a_carriage_return_alone(tmp_path, read, wrap):
+    data = lines(0, 40_000)
+    write(tmp_path / "etcd.log", wrap(data.replace(b"\n", b"\r") + b"last\r\n"))
+    assert read(str(tmp_path / "etcd.log")).data == data + b"last\n"

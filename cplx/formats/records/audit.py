@@ -62,8 +62,7 @@ def _decode_legacy(first: Payload, rest: list[str]) -> Record:
     record.role = Role.AUDIT_END if fields.get("stage") in LAST_STAGES else Role.AUDIT_START
     record.aim_at(target_of_url(fields.get("method"), fields.get("uri", "")))
     record.asked_by(fields.get("user-agent"), fields.get("ip"))
-    status = fields.get("response", "")
-    record.answer_with(int(status) if re.fullmatch("[0-9]{3}", status) else None)
+    record.answer_with(fields.get("response"))
     return record
 
 

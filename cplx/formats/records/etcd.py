@@ -16,7 +16,7 @@ _STRING = r'"([^"\\]*(?:\\.[^"\\]*)*)"'
 _KEY = re.compile(rf"\bkey: *{_STRING}(?: +range_end: *{_STRING})?")
 _USER = re.compile(rf"header: *[<{{][^>}}]*?\busername: *{_STRING}")
 _OPERATION = re.compile(r'(?:header: *[<{](?:[^>}"]|"[^"]*")*[>}] *)?(\w+)')
-_DETAIL_KEY = re.compile(r"[{ ](?:range_begin|key):([^;]*);(?: range_end:([^;]*);)?")
+_DETAIL_KEY = re.compile(r"[{ ](?:range_begin|key):([^;]*)(?:(;)(?: range_end:([^;]*);)?)?")
 _STEP = re.compile(r"trace\[\d+\] '(.*?)' (.*?) ?\(duration: ([^)]+)\)")
 _TRACE_VERBS = {"transaction": "txn", "linearizableReadLoop": None}
 _TRACE_ROLES = {"linearizableReadLoop": Role.ETCD_READ_LOOP, "compact": Role.BACKGROUND_TRACE}
@@ -73,8 +73,8 @@ def interpret(record: Record) -> None:
         record.role, record.verb = trace_meaning(trace[2])
         record.duration_ms = gotext.duration_ms(fields.get("duration"))
         record.trace = Trace(trace[1], trace[2], _steps(fields.get("steps")))
-        if key := _DETAIL_KEY.search(text_of(fields.get("detail"))):
-            record.key = range_key(key[1], key[2] or "") or None
+        if (key := _DETAIL_KEY.search(text_of(fields.get("detail")))) and key[2]:
+            record.key = range_key(key[1], key[3] or "") or None
     else:
         record.role = Role.ETCD_APPLY if message == SLOW_APPLY else role_of(message)
         record.duration_ms = gotext.duration_ms(fields.get("took"))

@@ -3,21 +3,25 @@
 from dataclasses import replace
 
 from cplx.formats.clocks import parse_any
-from cplx.formats.record import Format, Payload, Record, object_of, text_of
+from cplx.formats.gotext import LONGEST_MS
+from cplx.formats.record import Format, Payload, Record, object_of, status_of, text_of
 from cplx.formats.records.trace_steps import MAX_DEPTH
 from cplx.model import LEVEL_NAMES, Step, Trace
 
 _OWN_KEYS = frozenset({"time", "level", "component", "source", "line", "lines", "message", "raw", "fields"})
+_TEXTS = ("component", "node", "caller", "key", "verb", "resource", "namespace", "client", "user", "ip")
 
 
-def _number(value: object) -> float | None:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+def _duration(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if abs(value) <= LONGEST_MS else None
 
 
 def _steps(written: object, start: float, depth: int) -> tuple[Step, ...]:
     steps = []
     for item in map(object_of, written if isinstance(written, list) and depth <= MAX_DEPTH else ()):
-        duration = _number(item.get("duration_ms")) or 0
+        duration = _duration(item.get("duration_ms")) or 0
         inner = _steps(item.get("steps"), start, depth + 1)
         steps.append(Step(text_of(item.get("name")), duration, inner, start, start + duration))
         start += duration
@@ -28,21 +32,10 @@ def _decode(first: Payload, rest: list[str]) -> Record:
     event = first.json
     record = Record(text_of(event["message"]), parse_any(event["time"]), fields=object_of(event["fields"]))
     record.level, record.exported = LEVEL_NAMES.get(text_of(event["level"])), event
-    record.duration_ms, record.component_is_sure = _number(event.get("duration_ms")), True
-    for name in (
-        "component",
-        "node",
-        "caller",
-        "key",
-        "verb",
-        "resource",
-        "namespace",
-        "client",
-        "user",
-        "ip",
-    ):
+    record.duration_ms, record.component_is_sure = _duration(event.get("duration_ms")), True
+    for name in _TEXTS:
         setattr(record, name, text_of(event.get(name)) or None)
-    record.status = event["status"] if type(event.get("status")) is int else None
+    record.status = status_of(event.get("status"))
     if trace := object_of(event.get("trace")):
         steps = _steps(trace.get("steps"), 0, 0)
         record.trace = Trace(text_of(trace.get("id")), text_of(trace.get("name")), steps)

@@ -17,14 +17,15 @@ SAMPLES = (
     "I0314 09:26:54.305500       1 wrap.go:42] PUT /api/v1/nodes/n1/status: (2.3ms) 200 [demo/v1 192.0.2.7:48]",
 )
 
-_OLDEST = re.compile(r"([A-Z]+) (/\S*): \(([^)]+)\) (\w+)(?:.*\[(.*) (\S+)\]$)?", re.DOTALL)
+_OLDEST = re.compile(r"([A-Z]+) (/\S*): \(([^)]+)\) (\w+)")
 _OLDEST_KEYS = ("verb", "URI", "latency", "resp", "userAgent", "srcIP")
 
 
 def read(record: Record) -> None:
     if not record.fields:
-        if oldest := _OLDEST.match(record.message[:4096]):
-            record.fields = dict(zip(_OLDEST_KEYS, oldest.groups(""), strict=True))
+        if oldest := _OLDEST.match(record.message):
+            values = *oldest.groups(), *_oldest_client(record.message[oldest.end() :])
+            record.fields = dict(zip(_OLDEST_KEYS, values, strict=True))
         else:
             record.fields = gotext.pairs(record.message.partition("\n")[0].rstrip(": ")) or {}
     fields = record.fields
@@ -35,5 +36,11 @@ def read(record: Record) -> None:
     record.aim_at(target_of_url(text_of(fields.get("verb")) or None, text_of(fields["URI"])))
     record.asked_by(fields.get("userAgent") or fields.get("UserAgent"), host_of(text_of(fields.get("srcIP"))))
     record.audit_id = text_of(fields.get("audit-ID")) or None
-    status = str(fields.get("resp"))
-    record.answer_with(int(status) if re.fullmatch("[0-9]{3}", status) else None)
+    record.answer_with(fields.get("resp"))
+
+
+def _oldest_client(tail: str) -> tuple[str, str]:
+    """The user agent and the address from the closing `[agent address]`."""
+    before, _, address = tail.rpartition(" ")
+    _, bracket, agent = before.rpartition("[")
+    return (agent.rstrip("]"), address[:-1]) if bracket and address.endswith("]") else ("", "")

@@ -10,7 +10,7 @@ from cplx.model import LEVEL_NAMES, Level, Role
 _PAIRS = re.compile(r'(?:(?:time|ts|t)=(?:"[^"]+"|\S+) (?:level|lvl|caller)=|level=[A-Za-z]+ \w+=)')
 _ON_TERMINAL = re.compile(r"(TRAC|DEBU|INFO|WARN|ERRO|FATA|PANI)\[([^\]]{4,40})\] ")
 _LEVEL_BY_START = {name[:4].upper(): level for name, level in LEVEL_NAMES.items()}
-_TOTAL_TIME = re.compile(r"\(total time: ([^)]+)\)")
+_TOTAL_TIME = re.compile(r"\(total time: ([^)]{1,40})\)")
 
 
 def _decode(first: Payload, rest: list[str]) -> Record:

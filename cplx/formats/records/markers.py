@@ -5,7 +5,7 @@ import re
 from cplx.formats.clocks import parse_dated
 from cplx.formats.record import Format, Payload, Record, Takes
 
-SECTION = re.compile(r"==== (START|END) logs for container (\S+) of pod \S*/(\S+) ====")
+SECTION = re.compile(r"==== (START|END) logs for container (\S+) of pod [^\s/]*/(\S+) ====")
 
 _MARKER = re.compile(
     r"-- (?:Logs begin|Journal begins|Boot |Reboot|No entries|cursor: )|[+-] \S+(?: \S+)? › "

@@ -33,15 +33,15 @@ class _Item:
 
 
 def split_fields(text: str) -> tuple[tuple[str, str], ...]:
-    found: dict[str, str] = {}
+    found: dict[str, list[str]] = {}
     last = ""
     for part in _NEXT_FIELD.split(text) if ":" in text else ():
         name, _, value = part.partition(":")
         if name in found or last in ("err", "error"):  # still the last value: a client wrote it, or an error
-            found[last] += "," + part
+            found[last].append(part)
         else:
-            found[name], last = value, name
-    return tuple(found.items())
+            found[name], last = [value], name
+    return tuple((name, ",".join(parts)) for name, parts in found.items())
 
 
 def read_steps(lines: list[str], started: int | None, total: float | None) -> tuple[Step, ...]:

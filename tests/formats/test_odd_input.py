@@ -1,0 +1,90 @@
+"""Logs that went through other tools, and logs that no program would write."""
+
+import json
+
+import pytest
+
+from cplx.formats.gotext import pairs
+from cplx.model import Level
+from tests.support import index_of, load, matching, parse, zap
+
+KLOG = "I0314 09:26:54.305100       1 "
+
+
+def audit(number, code=503):
+    return {
+        "auditID": str(number), "stage": "ResponseComplete", "requestURI": "/x", "verb": "get",
+        "user": {"username": "é}, {"}, "responseStatus": {"code": code}, "annotations": {"a": "b"},
+        "requestReceivedTimestamp": "2026-03-14T09:26:53Z", "stageTimestamp": f"2026-03-14T09:26:5{number}Z",
+    }  # fmt: skip
+
+
+EVENTS = [audit(4), audit(5), audit(6)]
+EVENT_LIST = {"kind": "EventList", "apiVersion": "audit.k8s.io/v1", "metadata": {}, "items": EVENTS}
+LISTS = {
+    "array": json.dumps(EVENTS, ensure_ascii=False),
+    "array after a mark": "\ufeff" + json.dumps(EVENTS) + "\r\n",
+    "indented array": json.dumps(EVENTS, indent=2),
+    "an item a line": "[\n  " + ",\n  ".join(map(json.dumps, EVENTS)) + "\n]",
+    "list": json.dumps(EVENT_LIST, separators=(",", ":")),
+    "sorted list": json.dumps(EVENT_LIST, sort_keys=True),
+    "indented list": json.dumps(EVENT_LIST, indent=4),
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_each_item_of_a_list_of_audit_events_is_an_event(name, tmp_path):
+    (tmp_path / "events.json").write_bytes(LISTS[name].encode())
+    found = matching(load(tmp_path), "status=503")
+    assert [(e.fields, e.duration_ms) for e in found] == list(zip(EVENTS, [1000, 2000, 3000], strict=True))
+
+
+def test_a_cut_list_keeps_its_whole_items_and_its_rest():
+    *whole, rest = parse(json.dumps(EVENTS)[:-40])
+    assert [e.audit_id for e in whole] == ["4", "5"] and rest.raw.startswith('{"auditID": "6"')
+
+
+def test_another_list_stays_one_event():
+    nodes = {"kind": "NodeList", "apiVersion": "v1", "items": [{"a": 1}, {"auditID": 2}, {}]}
+    assert len(parse(json.dumps(nodes, indent=4))) == len(parse(json.dumps(nodes["items"]))) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [("503", 503), (503.0, 503), (503.5, None), ("5e2", None), (True, None), ([], None)]
+)
+def test_a_status_saved_as_another_type(code, status):
+    (event,) = parse(json.dumps(audit(4, code)))
+    assert (event.status, event.level) == (status, Level.ERROR if status else Level.INFO)
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("NaN", None), ("-Infinity", None), ("1e999", None), (r'"\ud800 \ud83d\ude00 \\ud800"', "\ufffd 😀 \\ud800")],
+)  # fmt: skip
+def test_an_irregular_json_value_spoils_no_other(written, value):
+    (event,) = parse(zap("hello", odd=0, took="1s").replace('"odd":0', f'"odd":{written}'))
+    assert (event.message, event.fields) == ("hello", {"odd": value, "took": "1s"})
+
+
+@pytest.mark.parametrize("took", ["999999999999h", 1e300, -1])
+def test_a_duration_that_go_cannot_hold_is_none(took):
+    assert [event.duration_ms for event in parse(zap("hello", took=took))] == [None]
+
+
+# Each of these would take hours if its cost grew with the square of its length.
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda: zap("trace[1] range", detail=" key:" * 400_000),
+        lambda: 'time="2026-03-14T09:26:54Z" level=info msg="Slow SQL ' + "(total time: " * 200_000 + '"\n',
+        lambda: "==== START logs for container a of pod " + "/" * 2_000_000 + "\n",
+        lambda: KLOG + "wrap.go:1] GET /a: (1s) 200 " + "[" * 2_000_000 + "\n",
+    ],
+    ids=["etcd-detail", "slow-sql", "dump-marker", "httplog"],
+)
+def test_a_long_run_of_one_piece_is_one_event(text):
+    assert len(index_of(text()).snapshot()) == 1
+
+
+def test_a_long_run_of_escaped_quotes_is_no_pair():
+    assert pairs('a=["' + '\\"' * 1_000_000) is None
