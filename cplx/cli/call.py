@@ -64,7 +64,8 @@ class Call:
 
     def _dated(self, snapshot: Snapshot) -> tuple[str | None, str | None]:
         start = resolve_time(self.since, self.zone, snapshot) if self.since else None
-        end = resolve_time(self.until, self.zone, snapshot, after=start) if self.until else None
+        after = start if self._moment(self.since) is None else None
+        end = resolve_time(self.until, self.zone, snapshot, after) if self.until else None
         return self.since and as_typed(start or 0, self.zone), self.until and as_typed(end or 0, self.zone)
 
     def arguments(self) -> list[str]:
@@ -107,9 +108,8 @@ class Call:
         tell(update)
         chosen = Filter(self.query(update.snapshot), self.zone)
         view = chosen.view(update.snapshot)
-        for hint in chosen.hints(
-            found_nothing=not len(view) and len(update.snapshot) > 0 and self._is_only_query()
-        ):
+        found_nothing = not len(view) and len(update.snapshot) > 0 and self._is_only_query()
+        for hint in chosen.hints(found_nothing=found_nothing):
             say(hint)
         if not len(view):
             self._explain_emptiness(update)

@@ -57,9 +57,8 @@ def _open(stack: ExitStack, loader: Loader, output: str | None, force: bool) -> 
     sources = loader.local_files()
     if output is None:
         with suppress(OSError):
-            if ((found := os.fstat(1)).st_dev, found.st_ino) in sources and (
-                found.st_size or loader.is_following
-            ):
+            found = os.fstat(1)
+            if (found.st_dev, found.st_ino) in sources and (found.st_size or loader.is_following):
                 raise CplxError("the output is one of the sources")
         return console.write
     target = open_target(
@@ -92,9 +91,8 @@ def _followed(call: Call, loader: Loader) -> Iterator[View]:
             is_kept = np.isin(held, snapshot.ids.of(rows))
             held, arrivals = held[is_kept], arrivals[is_kept]
         times = snapshot.time[rows]
-        is_due = times <= times[arrivals <= time.monotonic() - ORDERING_SECONDS].max(
-            initial=np.iinfo(np.int64).min
-        )
+        has_waited = arrivals <= time.monotonic() - ORDERING_SECONDS
+        is_due = times <= times[has_waited].max(initial=np.iinfo(np.int64).min)
         yield View(snapshot, snapshot.sorted(rows[is_due]))
         held, arrivals = held[~is_due], arrivals[~is_due]
         if len(held):

@@ -24,9 +24,8 @@ class _Signalled(BaseException):
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # else numpy starts a thread and a buffer per core
-    if getattr(
-        sys, "frozen", False
-    ):  # the single executable's own libraries must not reach ssh or journalctl
+    if getattr(sys, "frozen", False):
+        # The single executable's own libraries must not reach ssh or journalctl.
         os.environ["LD_LIBRARY_PATH"] = os.environ.pop("LD_LIBRARY_PATH_ORIG", "")
     keep_scratch_memory()
     gc.set_threshold(50_000)  # loading makes many short-lived tuples and no cycles

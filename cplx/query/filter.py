@@ -8,7 +8,8 @@ import numpy as np
 
 from cplx.display import UTC
 from cplx.formats.rows import Array
-from cplx.query.predicates import Cost, compile_node
+from cplx.query.masks import Cost
+from cplx.query.predicates import compile_node
 from cplx.query.syntax import FIELDS, OPERATOR, And, Comparison, Node, Not, Or, Words, parse, quote
 from cplx.store.snapshot import Snapshot, View, slices
 
@@ -71,8 +72,10 @@ class Filter:
 
     def hints(self, *, found_nothing: bool) -> list[str]:
         """Advice on a mistyped field, and on a query that may have been meant as text."""
-        hints = [hint for node in _leaves(self.tree, negated=True) if (hint := _field_hint(node))]
         leaves = list(_leaves(self.tree, negated=True))
+        hints = list(
+            filter(None, [*map(_field_hint, leaves), *map(_operator_hint, leaves, [*leaves[1:], None])])
+        )
         is_one_phrase = len(leaves) == 1 and isinstance(leaves[0], Words) and leaves[0].start == 0
         if found_nothing and leaves and not is_one_phrase and not hints:
             hints.append(f"to search for these words as text, quote them: {self.as_phrase()}")
@@ -100,8 +103,22 @@ def _is_time_of_day(node: Node) -> bool:
     )
 
 
+def _operator_hint(node: Node, following: Node | None) -> str | None:
+    """For the habits of other languages: `level >= warn`, `verb==get`."""
+    if isinstance(node, Comparison) and node.operator == "=" and node.values[0].startswith("="):
+        return f"{node.field}== looks for a value that begins with =; did you mean {node.field}=?"
+    if _bare_word(node) in FIELDS and (symbol := re.match(OPERATOR, _bare_word(following))):
+        field = _bare_word(node)
+        return f"with a space after it, {field} is searched as text; did you mean {field}{symbol[0]}?"
+    return None
+
+
+def _bare_word(node: Node | None) -> str:
+    return node.text if isinstance(node, Words) and not node.is_quoted else ""
+
+
 def _field_hint(node: Node) -> str | None:
-    match = _LOOKS_LIKE_FIELD.match(node.text) if isinstance(node, Words) and not node.is_quoted else None
+    match = _LOOKS_LIKE_FIELD.match(_bare_word(node))
     if not match:
         return None
     from difflib import get_close_matches  # 10 ms that most calls can save

@@ -16,7 +16,7 @@ KEYWORDS = ("and", "or", "not")
 MAX_DEPTH = 50
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
-_NAME = rf"""(?:{_QUOTED}|[^\s()"':=!~<>]+)"""
+_NAME = rf"""(?:(?<=\.)(?:{_QUOTED})|[^\s()"':=!~<>])+"""
 OPERATOR = r">=|<=|!=|[:=~<>]"
 _COMPARISON = re.compile(rf"({'|'.join(FIELDS)}|has|is|@\w+|\.{_NAME})({OPERATOR})", re.DOTALL)
 _QUOTED_VALUE = re.compile(_QUOTED, re.DOTALL)
@@ -89,6 +89,11 @@ def all_of(*queries: str) -> str:
     return " ".join(f"({part})" if len(parts) > 1 and isinstance(parse(part), Or) else part for part in parts)
 
 
+def own_field(written: str) -> str:
+    """A field's path without its quotes: `.annotations."a b"` is `.annotations.a b`."""
+    return _QUOTED_VALUE.sub(lambda quoted: _unquote(quoted[0]), written)
+
+
 def _unquote(quoted: str) -> str:
     """Other backslashes stay, for the sake of regular expressions."""
     return re.sub(r'\\(["\\])', r"\1", quoted[1:-1]) if quoted[0] == '"' else quoted[1:-1]
@@ -151,8 +156,7 @@ class _Parser:
 
     def _comparison(self, match: re.Match[str]) -> Comparison:
         field, operator = match.groups()
-        if field[:2] in ('."', ".'"):
-            field = "." + _unquote(field[1:])
+        field = own_field(field)
         self.at, values, is_list = match.end(), [], operator in ("=", "!=")
         while True:
             before = self.at

@@ -85,7 +85,7 @@ def occurrence(clock: time_of_day, snapshot: Snapshot) -> int:
 
 
 def resolve_time(text: str, zone: tzinfo, snapshot: Snapshot, after: int | None = None) -> int:
-    """A time of day that ends a span is its first occurrence `after` the span's start."""
+    """A time of day that ends a span is on the day of its start, `after`, or soon past that midnight."""
     parsed = parse_time(text, zone)
     if isinstance(parsed, int):
         return parsed
@@ -93,7 +93,7 @@ def resolve_time(text: str, zone: tzinfo, snapshot: Snapshot, after: int | None 
         return occurrence(parsed, snapshot)
     day = moment(after, parsed.tzinfo or UTC).date()
     today, tomorrow = (micros_of(datetime.combine(day + timedelta(days), parsed)) for days in (0, 1))
-    return today if today > after else tomorrow
+    return tomorrow if tomorrow - after <= 12 * HOUR else today
 
 
 def as_typed(micros: int, zone: tzinfo) -> str:

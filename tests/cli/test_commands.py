@@ -212,3 +212,14 @@ def test_follow_waits_for_the_end_of_a_trace(following):
 def test_past_the_memory_bound_a_pipe_says_what_it_dropped():
     done = run("sources", "-", "--max-memory", "1", stdin=zap("x").encode() * 60_000, status=1)
     assert b"dropped the oldest" in done.stderr and b"--max-memory" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "messages"),
+    [("23:50", "00:10", ["b", "c"]), ("00:06", "00:04", []), ("2026-03-13", "00:10", ["a", "b", "c"])],
+)
+def test_a_time_of_day_that_ends_a_span(since, until, messages):
+    earlier = (zap("a", "23:40:00") + zap("b", "23:55:00")).replace("03-14", "03-13")
+    text = earlier + zap("c", "00:05:00") + zap("d", "00:20:00")
+    found = exported("-", "--since", since, "--until", until, stdin=text.encode())
+    assert [event["message"] for event in found] == messages

@@ -53,6 +53,8 @@ QUERIES = {
     ".took>1s": lambda e: "took" in e.fields and slow(e, 1000),
     ".objectRef.subresource=status": lambda e: e.fields.get("objectRef", {}).get("subresource") == "status",
     ".user.groups=workloads": lambda e: e.component == "audit" and "workloads" in e.fields["user"].get("groups", []),
+    """.annotations."authorization.k8s.io/decision"=allow""": lambda e: '"authorization.k8s.io/decision":"allow"' in e.raw,
+    "duration>.5S": lambda e: slow(e, 500),
     "has:.err": lambda e: "err" in e.fields,
     "message='slow fdatasync' caller:wal": lambda e: e.message == "slow fdatasync",
     "source:scheduler line<3": lambda e: "scheduler" in e.source and e.line < 3,
@@ -112,6 +114,8 @@ def test_text_matches_across_split_lines_and_colours():
 def test_hints():
     assert "did you mean level" in Filter("levl:warn").hints(found_nothing=False)[0]
     assert Filter("not found").hints(found_nothing=True)[0].endswith('"not found"')
+    assert Filter("level >= warn").hints(found_nothing=True)[0].endswith("did you mean level>=?")
+    assert Filter("verb==get").hints(found_nothing=True)[0].endswith("did you mean verb=?")
     assert Filter("watch=true").hints(found_nothing=True) == []
 
 
