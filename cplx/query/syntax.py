@@ -12,7 +12,6 @@ FIELDS = (
     "duration_ms", "key", "verb", "resource", "namespace", "status", "client", "user", "ip", "trace",
     "fields", "raw", "text", "pattern",
 )  # fmt: skip
-KEYWORDS = ("and", "or", "not")
 MAX_DEPTH = 50
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""

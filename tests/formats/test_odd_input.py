@@ -88,3 +88,17 @@ def test_a_long_run_of_one_piece_is_one_event(text):
 
 def test_a_long_run_of_escaped_quotes_is_no_pair():
     assert pairs('a=["' + '\\"' * 1_000_000) is None
+
+
+def test_a_shippers_lines_are_whole_unless_tagged():
+    about = {"stream": "stderr", "kubernetes": {"host": "cp-1", "container_name": "kube-scheduler"}}
+    pieces = [(KLOG + "a.go:1] one", "F"), (KLOG + "a.go:1] t", "P"), ("wo", "F")]
+    found = parse(*(json.dumps({"log": text, "_p": tag} | about) + "\n" for text, tag in pieces))
+    assert [(e.message, e.node, e.component) for e in found] == [
+        ("one", "cp-1", "kube-scheduler"),
+        ("two", "cp-1", "kube-scheduler"),
+    ]
+
+
+def test_a_line_of_dmesg_names_no_host():
+    assert [event.node for event in parse("[   12.345678] EXT4-fs (sda1): I/O error")] == [None]

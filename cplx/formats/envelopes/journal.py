@@ -20,7 +20,7 @@ def _message(value: object) -> str:
 
 def _peel(line: Payload) -> Layer | None:
     entry = line.json
-    micros = text_of(entry.get("__REALTIME_TIMESTAMP"))
+    micros = str(entry.get("__REALTIME_TIMESTAMP"))
     if not (micros.isascii() and micros.isdigit() and len(micros) < 20):
         return None
     host = text_of(entry.get("_HOSTNAME"))
