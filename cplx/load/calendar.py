@@ -1,6 +1,7 @@
 """Guesses the year and the zone of clocks that lack them."""
 
 import time
+from calendar import isleap
 from dataclasses import dataclass
 from datetime import timedelta, tzinfo
 from typing import NamedTuple
@@ -27,6 +28,7 @@ from cplx.sources.blocks import Stream
 
 _STAND_IN = new_year(STAND_IN_YEAR)
 _LAP = 366 * DAY  # each New Year in a stream adds one of these to its clocks
+_LEAP_DAY = _STAND_IN + 59 * DAY
 _NEW_YEARS = np.array([new_year(year) for year in range(YEARS.start, YEARS.stop + 1)])
 _IS_SHORT = np.diff(_NEW_YEARS) < _LAP
 
@@ -49,6 +51,7 @@ class Clocks:
     own_year: int | None = None  # from a date inside a record without one
     first: tuple[int, int] | None = None  # the first clock and its flags
     lacks: int = 0
+    leap_lap: int | None = None  # the lap that has a 29 February
     _reached: int = 0  # the offset of the latest clock without a year
 
     def observe(self, batch: Batch) -> None:
@@ -80,11 +83,17 @@ class Clocks:
         if not len(which):
             return
         lap, since = divmod(latest - _STAND_IN, _LAP)
-        steps = np.diff(rows.clock[which], prepend=_STAND_IN + since)
+        clocks = rows.clock[which]
+        steps = np.diff(clocks, prepend=_STAND_IN + since)
         # Half a year back is next year; almost a year ahead is a late line from New Year's Eve.
         laps = np.cumsum((steps < -_LAP // 2).astype(np.int64) - (steps > _LAP - 2 * DAY)) + lap
-        rows.clock[which] += laps * _LAP
+        if len(on_leap_day := np.flatnonzero((clocks >= _LEAP_DAY) & (clocks < _LEAP_DAY + DAY))):
+            self.leap_lap = int(laps[on_leap_day[0]])
+        rows.clock[which] = clocks + laps * _LAP
         self.yearless, self._reached = (first, int(rows.clock[which[-1]])), int(rows.offset[which[-1]])
+
+    def allows(self, year: int) -> bool:
+        return self.leap_lap is None or isleap(year + self.leap_lap)
 
     def span_in(self, year: int) -> Span:
         first, last = (_in_year(clock, year) for clock in self.yearless or ())
@@ -176,7 +185,8 @@ class Calendar:
         laps = (clocks.yearless[1] - _STAND_IN) // _LAP
         year = date_of(latest).year - laps
         reason = "from the file's modification time" if clocks.stream.modified else "from today's date"
-        return YearGuess(year - (clocks.span_in(year)[1] > latest), reason)
+        year -= clocks.span_in(year)[1] > latest
+        return YearGuess(next(filter(clocks.allows, range(year, 0, -1))), reason)
 
     def _modified(self, clocks: Clocks) -> int:
         return int((clocks.stream.modified or self._started) * SECOND)
@@ -191,5 +201,5 @@ def _nearest(clocks: Clocks, spans: list[Span]) -> tuple[int, int]:
         return int(np.maximum(0, np.maximum(starts - last, first - ends)).min()), -year
 
     years = range(date_of(int(starts.min())).year - 1, date_of(int(ends.max())).year + 2)
-    gap, negated_year = min(map(distance, years))
+    gap, negated_year = min(map(distance, list(filter(clocks.allows, years)) or years))
     return -negated_year, gap
