@@ -23,4 +23,4 @@ class Settings:
 
 
 def format_for(path: str | None) -> str:
-    return _BY_SUFFIX.get(PurePath(path or "").suffix.lower(), "text")
+    return _BY_SUFFIX.get(PurePath((path or "").lower().removesuffix(".gz")).suffix, "text")

@@ -1,14 +1,17 @@
 """The file that an export goes to."""
 
 import errno
+import gzip
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import BinaryIO, cast
 
 from cplx.display import safe
-from cplx.model import CplxError
+from cplx.model import CplxError, UsageError
+
+_NOT_WRITTEN = (".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz", ".tar.gz")
 
 
 class AlreadyExists(CplxError):
@@ -18,6 +21,10 @@ class AlreadyExists(CplxError):
 
 def check_target(path: str, *, force: bool, sources: set[tuple[int, int]]) -> None:
     """`sources` are the device and inode numbers of the inputs."""
+    if path.lower().endswith(_NOT_WRITTEN):
+        raise UsageError(
+            f"cannot write {safe(path)}: for a compressed file, end the name in .log.gz or the like"
+        )
     with suppress(OSError):
         found = os.stat(path)
         if (found.st_dev, found.st_ino) in sources:
@@ -50,7 +57,8 @@ def open_target(
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 if at_once:
                     _publish(draft, path, force)
-                yield file
+                with _compressed(file, path) as packed:
+                    yield packed
                 file.flush()
                 os.fsync(file.fileno())
             if not at_once:
@@ -62,6 +70,12 @@ def open_target(
         raise
     except OSError as error:
         raise CplxError(f"cannot write {safe(path)}: {error.strerror}") from None
+
+
+def _compressed(file: BinaryIO, path: str) -> AbstractContextManager[BinaryIO]:
+    if not path.lower().endswith(".gz"):
+        return nullcontext(file)
+    return cast(BinaryIO, gzip.GzipFile("", "wb", 6, file))
 
 
 def _is_channel(path: str) -> bool:

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import os
@@ -120,3 +121,22 @@ def test_a_closed_pipe_is_silent():
         capture_output=True,
     )
     assert (done.stdout.split(b"\n")[1], done.stderr) == (b"141", b"")
+
+
+def test_a_gz_name_is_compressed_in_the_format_before_it(tmp_path, log):
+    run("export", log, "-o", tmp_path / "a.LOG.gz")
+    assert gzip.decompress((tmp_path / "a.LOG.gz").read_bytes()) == log.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a.log.zst", "a.zip", "a.tar.gz"])
+def test_another_compressed_name_is_refused(tmp_path, log, name):
+    assert b".log.gz" in run("export", log, "-o", tmp_path / name, status=2).stderr
+    assert list(tmp_path.iterdir()) == [log]
+
+
+def test_a_brief_notes_axis_names_each_second_once(tmp_path):
+    slow = [zap("apply request took too long", f"09:26:5{at / 20:.2f}", took="0.2s") for at in range(40)]
+    (tmp_path / "a.log").write_text("".join(slow))
+    note = run("export", tmp_path / "a.log", "--format", "markdown").stdout.decode()
+    axis = next(line.split() for line in note.splitlines() if re.fullmatch(r"( +09:26:5\d)+", line))
+    assert axis == ["09:26:50", "09:26:51"]
