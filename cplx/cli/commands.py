@@ -77,12 +77,23 @@ def _view(call: "Call", arguments: list[str]) -> int:
     return export(call)
 
 
+def _suggest_command(word: str) -> None:
+    from difflib import get_close_matches
+
+    from cplx.cli.console import say
+
+    if word.isalpha() and (close := get_close_matches(word, cplx.commands, 1, 0.75)):
+        say(f"{word} is taken for a file; did you mean `cplx {close[0]}`?")
+
+
 @cplx.command()
 @options.shared
 @options.follow
 def view(**given: Any) -> int:
     """Open the explorer (the default). Into a pipe or a file, acts as export."""
     call = _call(given)
+    if call.sources and not os.path.lexists(call.sources[0]):
+        _suggest_command(call.sources[0])
     is_command = bool(call.sources) and call.sources[0] in cplx.commands
     return _view(call, ["view"] * is_command + call.arguments())
 

@@ -223,3 +223,9 @@ def test_a_time_of_day_that_ends_a_span(since, until, messages):
     text = earlier + zap("c", "00:05:00") + zap("d", "00:20:00")
     found = exported("-", "--since", since, "--until", until, stdin=text.encode())
     assert [event["message"] for event in found] == messages
+
+
+def test_a_mistyped_command_gets_a_hint(tmp_path):
+    assert b"`cplx explain`" in run("explian", status=1, cwd=tmp_path).stderr
+    (tmp_path / "explian").write_text("hello\n")
+    assert b"`cplx explain`" not in run("explian", cwd=tmp_path).stderr
