@@ -101,6 +101,7 @@ def time_axis(line: Timeline, zone: tzinfo) -> str:
             label = f"{days[at]} {label[:5]}"
         next_gap = next((later for later in range(at, len(cells)) if cells[later].is_gap), len(cells))
         is_due = at == 0 or cells[at - 1].is_gap or (at >= len(axis) + 8 and at + len(label) <= next_gap)
-        if is_due and at >= len(axis) and at + len(label) <= len(cells):
+        is_new = not axis.endswith(f"{label}  ")
+        if is_due and is_new and at >= len(axis) and at + len(label) <= len(cells):
             axis, labelled_day = axis.ljust(at) + label + "  ", days[at]
     return axis.rstrip()

@@ -15,6 +15,7 @@ from cplx.store.snapshot import Snapshot, View, slices
 
 # Each takes some tens of milliseconds.
 _ROWS_PER_STEP = {Cost.COLUMNS: 1 << 17, Cost.BYTES: 1 << 15, Cost.DECODING: 1 << 11}
+_NOT_IN_THE_TEXT = ("is", "has", "level", "component", "node", "source", "time")
 _LOOKS_LIKE_FIELD = re.compile(rf"([A-Za-z_]{{2,12}})(?:{OPERATOR})")
 
 
@@ -62,13 +63,17 @@ class Filter:
         for node in _leaves(self.tree, negated=False):
             if isinstance(node, Words):
                 found.append(node.text)
-            elif (
-                isinstance(node, Comparison)
-                and node.operator == ":"
-                and node.field not in ("is", "has", "level", "component", "node", "source")
-            ):
+            elif isinstance(node, Comparison) and node.operator == ":" and node.field not in _NOT_IN_THE_TEXT:
                 found += node.values
         return [phrase for phrase in found if phrase]
+
+    def expressions(self) -> list[str]:
+        """As `phrases`, for regular expressions."""
+        return [
+            node.values[0]
+            for node in _leaves(self.tree, negated=False)
+            if isinstance(node, Comparison) and node.operator == "~" and node.field not in _NOT_IN_THE_TEXT
+        ]
 
     def hints(self, *, found_nothing: bool) -> list[str]:
         """Advice on a mistyped field, and on a query that may have been meant as text."""

@@ -17,6 +17,10 @@ from cplx.ui.lines import Line, highlighted, span
 from cplx.ui.sought import Sought
 
 _SPACES = re.compile(r"\s+")
+# At 80 columns these openings would fill the row, and hide the error behind them.
+_BOILERPLATE = re.compile(
+    r"apiserver received an error that is not an metav1\.Status: (?=.)|\[core\] \[Channel [\w #]+\] ?(?=.)"
+)
 _LONGEST = 600
 _MOST_KEPT = 3000
 _LEAD = 40  # characters before a match
@@ -34,6 +38,8 @@ class Gist(NamedTuple):
 
 def gist_of(event: Event, sought: Sought) -> Gist:
     what, details = (text[:_LONGEST] for text in headline(event))
+    if opening := _BOILERPLATE.match(what):
+        what = what[opening.end() :]
     return Gist(
         highlighted(what, theme.PLAIN, sought.spans(what)),
         highlighted(details, theme.DIM, sought.spans(details)),

@@ -7,11 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cplx.query.filter import Filter
-from cplx.query.syntax import And, Comparison, Node, Or
 
 Span = tuple[int, int]
 
-_NOT_IN_THE_TEXT = ("level", "component", "node", "source", "time")
 _REGEX_SECONDS = 0.1  # for one text, which then stays plain
 
 
@@ -21,7 +19,7 @@ class Sought(NamedTuple):
 
     @classmethod
     def of(cls, chosen: Filter) -> "Sought":
-        return cls(tuple(sorted(chosen.phrases(), key=len, reverse=True)), tuple(_expressions(chosen.tree)))
+        return cls(tuple(sorted(chosen.phrases(), key=len, reverse=True)), tuple(chosen.expressions()))
 
     def spans(self, text: str) -> list[Span]:
         """In order, and apart. Not for the UI thread: an expression may be slow."""
@@ -49,12 +47,3 @@ def _matches(expression: str, text: str) -> Iterator[Span]:
 
     with suppress(TimeoutError):
         yield from (one.span() for one in regex.finditer(expression, text, timeout=_REGEX_SECONDS) if one[0])
-
-
-def _expressions(node: Node) -> Iterator[str]:
-    """Not the negated ones."""
-    if isinstance(node, And | Or):
-        for operand in node.operands:
-            yield from _expressions(operand)
-    elif isinstance(node, Comparison) and node.operator == "~" and node.field not in _NOT_IN_THE_TEXT:
-        yield node.values[0]

@@ -252,3 +252,10 @@ async def test_any_key_at_any_size(explore, size):
             assert [strip.cell_length for strip in screen.strips] == [size[0]] * size[1]
         await screen.press("escape", "escape", "escape", "q")
         assert screen.explorer.has_quit
+
+
+async def test_a_row_starts_at_the_error_behind_boilerplate(explore, tmp_path):
+    message = "apiserver received an error that is not an metav1.Status: etcdserver: no leader"
+    (tmp_path / "a.log").write_text(f"E0314 09:26:54.305100       1 status.go:71] {message}\n")
+    async with explore(tmp_path / "a.log") as screen:
+        assert "etcdserver: no leader" in screen.cursor
