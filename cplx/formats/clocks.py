@@ -19,6 +19,7 @@ MONTHS = {
 ISO = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 
 _EPOCH = date(1970, 1, 1).toordinal()
+_END_OF_YEARS = (date(YEARS.stop, 1, 1).toordinal() - _EPOCH) * DAY
 ZONE_STEP = 15 * MINUTE
 LARGEST_ZONE = 14 * HOUR
 _DATED = re.compile(
@@ -88,7 +89,7 @@ def parse_any(value: object) -> Stamp | None:
     scale = SECOND if value < 1e11 else 1000 if value < 1e14 else 1 if value < 1e17 else 0.001
     whole = int(value)
     micros = round(whole * scale) + round((value - whole) * scale)
-    return Stamp(micros) if micros < new_year(YEARS.stop) else None
+    return Stamp(micros) if micros < _END_OF_YEARS else None
 
 
 def in_year(micros: int, year: int) -> int:

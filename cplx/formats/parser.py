@@ -7,15 +7,13 @@ from itertools import pairwise
 from cplx.formats import audit_lists
 from cplx.formats.assemble import MAX_GAP_LINES, Assembled, Assembler
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, Stamp
-from cplx.formats.rows import OBSCURED, SCATTERED, Origin, Rows, Tables, audit_hash
+from cplx.formats.rows import OBSCURED, OBSCURING, SCATTERED, Origin, Rows, Tables, audit_hash
 from cplx.formats.scan import Scanned, Scanner, unscanned
 from cplx.formats.scan.lines import Lines
 from cplx.formats.unwrap import Place
 from cplx.model import Level
 
 Extents = list[tuple[int, int]]
-
-_OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b", "\xa0".encode())
 
 
 @dataclass
@@ -46,7 +44,7 @@ class StreamParser:
         scanned = unscanned(Lines(data)) if is_in_dump else scanned or self.scan(data)
         rows, left = scanned.rows, (scanned.left, scanned.starts, scanned.ends)
         rows.offset += offset
-        marks = [mark for mark in _OBSCURING if len(rows) or mark in data]
+        marks = [mark for mark in OBSCURING if len(rows) or mark in data]
         for at, start, end in zip(*(column.tolist() for column in left), strict=True):
             if data.startswith(b"\0", start):  # the hole that copytruncate leaves
                 start = end - len(data[start:end].lstrip(b"\0"))

@@ -17,6 +17,8 @@ Value = TypeVar("Value", bound=Hashable)
 # Flags, above those of `clocks`.
 OBSCURED = 8  # a search of its bytes could miss its text: it is split, coloured or oddly escaped
 SCATTERED = 16  # others' lines lie between its own
+# A line with one of these makes its record OBSCURED.
+OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b", "\xa0".encode())
 
 DTYPES = {
     "offset": np.int64,

@@ -85,6 +85,14 @@ def make_line(text: str, wrapping: Wrapping, places: list[Place], json: Json | N
     return Line(text, payload, len(text) - len(text.lstrip()), wrapping, places)
 
 
+def candidates(payload: Payload) -> Iterator[tuple[Envelope, Layer]]:
+    """The envelopes that fit a line, in their order of precedence."""
+    if payload.json or not (klog.HEADER.match(payload.text) or klog_trace.LINE.match(payload.text)):
+        for envelope in _FOR_JSON if payload.json else _FOR_TEXT:
+            if layer := envelope.peel(payload):
+                yield envelope, layer
+
+
 class Unwrapper:
     def __init__(self, known_prefixes: set[Lane]) -> None:
         self.known_prefixes = known_prefixes
@@ -121,13 +129,8 @@ class Unwrapper:
                     yield line
 
     def _peel(self, payload: Payload, lane: Lane, depth: int = 0) -> tuple[Envelope, Layer] | None:
-        if not payload.json and (klog.HEADER.match(payload.text) or klog_trace.LINE.match(payload.text)):
-            return None
-        for envelope in _FOR_JSON if payload.json else _FOR_TEXT:
-            layer = envelope.peel(payload)
-            if layer and (
-                not layer.is_vague or self._confirm((*lane, envelope.name, layer.writer), layer, depth)
-            ):
+        for envelope, layer in candidates(payload):
+            if not layer.is_vague or self._confirm((*lane, envelope.name, layer.writer), layer, depth):
                 return envelope, layer
         return None
 

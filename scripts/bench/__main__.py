@@ -105,14 +105,16 @@ def keeps_all(pattern: bytes, files: list[str]):
 
 def control_plane(table: Table, megabytes: int) -> tuple[Cost, int]:
     files, events = corpus.build(WORK / f"{megabytes}", corpus.CONTROL_PLANE, megabytes)
-    wrapped = corpus.build(WORK / f"{megabytes}-cri", corpus.CONTROL_PLANE, megabytes, cri=True)
     raw, lnav_opens = ["export", "--format", "raw", *files], ("lnav", [LNAV, "-n", "-q", *files])
 
     def lnav(command: str):
         return "lnav", [LNAV, "-n", "-c", command, *files]
 
     opening = table.row(f"open {events:,} events", ["sources", "--json", *files], counts(events), lnav_opens)
-    table.row("open, CRI-wrapped", ["sources", "--json", *wrapped[0]], counts(wrapped[1]), lnav_opens)
+    for name, prefix in (("CRI", corpus.CRI), ("journalctl", corpus.JOURNAL)):
+        wrapped, fewer = corpus.build(WORK / f"{megabytes}-{name}", corpus.CONTROL_PLANE, megabytes, prefix)
+        rival = "lnav", [LNAV, "-n", "-q", *wrapped]
+        table.row(f"open, with {name}'s prefix", ["sources", "--json", *wrapped], counts(fewer), rival)
     warnings = keeps_all(rb'^(?:[WEF]\d{4} |\{"level":"(?:warn|error))', files)
     table.row("export warnings and worse", [*raw, "-l", "warn"], warnings, lnav(":set-min-log-level warning"))
     ripgrep = "ripgrep", ["rg", "-iFN", "credentials-7", *files]

@@ -15,6 +15,7 @@ CONTROL_PLANE = {
     **{f"kube-apiserver-{number}.log": "kube-apiserver.log" for number in (1, 2)},
     "kube-controller-manager.log": "kube-controller-manager.log",
 }
+CRI, JOURNAL = "{iso}123Z stderr F ", "{iso}+0000 cp-1 k3s[812]: "
 AUDIT = {"audit.log": "audit.log.gz"}
 
 _VARIABLES = (
@@ -40,7 +41,7 @@ def _templates(name: str) -> list[str]:
     return records
 
 
-def _write(sample: str, target: Path, size: int, cri: bool) -> int:
+def _write(sample: str, target: Path, size: int, prefix: str) -> int:
     rng, records = random.Random(target.name), _templates(sample)
     written = count = 0
     with target.open("wb") as out:
@@ -59,23 +60,21 @@ def _write(sample: str, target: Path, size: int, cri: bool) -> int:
                 version=count,
                 namespace=f"team-{rng.randrange(1500)}",
             )
-            if cri:
-                text = re.sub("(?m)^", f"{iso}123Z stderr F ", text)
+            if prefix:
+                text = re.sub("(?m)^", prefix.format(iso=iso), text)
             written += out.write(text.encode() + b"\n")
             count += 1
     return count
 
 
-def build(
-    folder: Path, samples: dict[str, str], megabytes: int, *, cri: bool = False
-) -> tuple[list[str], int]:
+def build(folder: Path, samples: dict[str, str], megabytes: int, prefix: str = "") -> tuple[list[str], int]:
     """The files and their number of events. A folder that is complete is used again."""
     counted = folder / "events"
     if not counted.exists():
         folder.mkdir(parents=True, exist_ok=True)
         size = megabytes * 10**6 // len(samples)
         counted.write_text(
-            str(sum(_write(sample, folder / name, size, cri) for name, sample in samples.items()))
+            str(sum(_write(sample, folder / name, size, prefix) for name, sample in samples.items()))
         )
     return [str(folder / name) for name in samples], int(counted.read_text())
 

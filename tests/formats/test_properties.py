@@ -28,6 +28,15 @@ TEMPLATES = [sample for envelope in ENVELOPES for sample in envelope.samples]
 # A prefix such as `cp-1: ` counts from the first record of a known format on.
 OPENER = "I0314 09:26:50.000000       1 server.go:1] opener"
 CRI = "2026-12-25T10:04:25.901762123Z stderr F {line}"
+# Other envelopes, with clocks near those of the demo.
+IN_DECEMBER = [
+    "Dec 25 10:04:25 cp-1 k3s[812]: {line}",
+    "2026-12-25T11:04:25+0100 cp-1 k3s[812]: {line}",
+    "[pod/etcd-cp-1/etcd] 2026-12-25T10:04:25.9Z {line}",
+    '{"log":"{json}\\n","stream":"stderr","time":"2026-12-25T10:04:25.9Z"}',
+    '{"MESSAGE":"{json}","__REALTIME_TIMESTAMP":"1798193065000000","_HOSTNAME":"cp-1","_PID":"812"}',
+    'Dec 25 10:04:25 cp-1 k0s[812]: time="2026-12-25 10:04:25" level=info msg="{json}" component=etcd',
+]
 
 
 def wrap(text, template):
@@ -123,13 +132,15 @@ def rows_of(blocks, **options):
     return list(zip(*named, *(column.tolist() for column in plain), strict=True))
 
 
-@pytest.mark.parametrize("template", ["{line}", "{line}\r", CRI, CRI.replace("123Z", "+05:30")])
+@pytest.mark.parametrize(
+    "template", ["{line}", "{line}\r", CRI, CRI.replace("123Z", "+05:30"), *IN_DECEMBER, *TEMPLATES]
+)
 def test_the_scan_equals_the_decoder_on_real_records(template):
     data = wrap("\n".join([*REAL, *SAMPLES, *SAMPLES]), template).encode()
     assert rows_of([data]) == rows_of([data], scan=False)
 
 
-@pytest.mark.parametrize("template", ["{line}", CRI])
+@pytest.mark.parametrize("template", ["{line}", CRI, *IN_DECEMBER])
 @pytest.mark.parametrize("name", ["etcd.log", "kube-apiserver.log", "audit.log.gz"])
 def test_the_scan_takes_nearly_every_line(name, template):
     data = (DEMO / name).read_bytes()
@@ -150,8 +161,8 @@ def _damage(lines, rng, kinds):
             "blank": b"",
             "indented": b"  " + line,
             "moved": rng.choice(lines),
-            "partial": line.replace(b" F ", b" P ", 1),
-            "other stream": line.replace(b" stderr ", b" stdout ", 1),
+            "partial": line.replace(b" F ", b" P ", 1).replace(b'\\n","stream"', b'","stream"'),
+            "other stream": line.replace(b"stderr", b"stdout", 1).replace(b"812", b"813", 1),
             "noise": line[:place] + rng.randbytes(3).replace(b"\n", b"") + line[place:],
         }
         lines[at] = harms[rng.choice(kinds)]
@@ -179,10 +190,12 @@ def _mixed_lines(rng, template):
     return wrap("\n".join(chosen), template).encode().split(b"\n")
 
 
+@pytest.mark.parametrize("templates", [["{line}", CRI], IN_DECEMBER], ids=["in bulk", "by line"])
 @settings(max_examples=60)
-@given(st.randoms(use_true_random=True), st.sampled_from(["{line}", CRI]))
-def test_the_scan_equals_the_decoder_on_damaged_logs(rng, template):
-    blocks = cut(_damage(_mixed_lines(rng, template), rng, WHOLE_LINE_HARMS), [rng.randrange(999)])
+@given(rng=st.randoms(use_true_random=True))
+def test_the_scan_equals_the_decoder_on_damaged_logs(templates, rng):
+    lines = _mixed_lines(rng, rng.choice(templates))
+    blocks = cut(_damage(lines, rng, WHOLE_LINE_HARMS), [rng.randrange(999)])
     assert rows_of(blocks) == rows_of(blocks, scan=False)
 
 

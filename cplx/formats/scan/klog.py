@@ -11,7 +11,7 @@ from cplx.formats.rows import Array, Tables
 from cplx.formats.scan.lines import digits, pair
 from cplx.formats.scan.memo import SpanMemo
 from cplx.formats.scan.requests import RequestScan
-from cplx.formats.scan.sheet import BARE, OriginCode, Sheet
+from cplx.formats.scan.sheet import OriginCode, Sheet
 from cplx.formats.scan.values import microseconds, midnights, times_of_day
 from cplx.model import Level
 
@@ -63,14 +63,15 @@ class KlogScan:
         self._requests.scan_http(sheet, which[is_http], bodies[is_http])
 
     def _set_clocks(self, sheet: Sheet, which: Array, month: Array, day: Array, since: Array) -> Array:
-        if sheet.lane[which[0]] == BARE:
+        lacks = sheet.peeled.wrappers[sheet.peeled.wrapper[which[0]]].clock_lacks
+        if lacks & NO_YEAR:
             exists, days = midnights(STAND_IN_YEAR, month, day)
             sheet.rows.clock[which], sheet.rows.flags[which] = days + since, NO_YEAR | NO_ZONE
             return exists
-        wrapped = sheet.envelope_time[which]
+        wrapped = sheet.peeled.envelope_time[which]
         exists, days = midnights(date_of(int(wrapped[len(wrapped) // 2])).year, month, day)
         zones = np.rint((days + since - wrapped) / ZONE_STEP).astype(np.int64) * ZONE_STEP
-        sheet.rows.clock[which], sheet.rows.flags[which] = days + since - zones, EXACT
+        sheet.rows.clock[which], sheet.rows.flags[which] = days + since - zones * (lacks == EXACT), lacks
         sure: Array = exists & (np.abs(zones) <= LARGEST_ZONE) & (not self._year_is_given)
         return sure
 

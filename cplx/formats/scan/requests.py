@@ -218,7 +218,7 @@ def _find_blocks(sheet: Sheet, heads: Array, bodies: Array) -> tuple[Array, Arra
     is_end[tails] = lines.has(sheet.ends[tails] - 6, b"s] END")
     goes_on = np.zeros(count + 1, bool)
     tails = tails[tails > 0]
-    same = (ids[tails] == ids[tails - 1]) & (sheet.lane[tails] == sheet.lane[tails - 1])
+    same = (ids[tails] == ids[tails - 1]) & (sheet.peeled.lane[tails] == sheet.peeled.lane[tails - 1])
     goes_on[tails] = same & (ids[tails] != 0) & ~is_end[tails - 1]
     breaks = np.flatnonzero(~goes_on)
     last = breaks[np.searchsorted(breaks, heads, side="right")] - 1
