@@ -8,7 +8,6 @@ import orjson
 
 from cplx.display import count
 from cplx.export import shapes
-from cplx.export.redact import Redactor
 from cplx.export.settings import Settings
 from cplx.formats.rows import Array
 from cplx.model import CplxError, Event
@@ -24,7 +23,11 @@ class Exporter:
     def __init__(self, settings: Settings) -> None:
         self.written = 0
         self._settings = settings
-        self._redactor = Redactor() if settings.redact else None
+        self._redactor = None
+        if settings.redact:
+            from cplx.export.redact import Redactor  # compiling its patterns takes 20 ms
+
+            self._redactor = Redactor()
         self._has_header = False
         self._overwritten = 0
 
