@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Commands that the tests start run this checkout, from any folder.
 os.environ["PYTHONPATH"] = str(ROOT)
+# Under `&` or nohup these are ignored, and the commands that tests signal would inherit that.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def pytest_addoption(parser):
