@@ -1,6 +1,5 @@
 """What was found in each source, and what had to be guessed."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from cplx import display
@@ -93,7 +92,8 @@ class Sources(Panel):
         """The shortest that selects only this source, with the files that rotation will add."""
         files = source.files or (source.source,)
         others = [name.lower() for other in self._sources if other is not source for name in other.files]
-        shared = os.path.commonprefix(files)  # noqa: RUF071 - part of a name will do
+        first, last = min(files), max(files)  # what these two share, all share
+        shared = next(first[:end] for end in range(len(first), -1, -1) if last.startswith(first[:end]))
         for part in (shared.rpartition("/")[2], shared):
             if part and not any(part.lower() in name for name in others):
                 return f"source:{quote(part)}"
