@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import numpy as np
-
 from cplx import display
 from cplx.analysis.links import Link, layer_of, links
 from cplx.analysis.steps import steps_of
@@ -144,5 +142,4 @@ def _notes(snapshot: Snapshot, event: Event, others: list[Event]) -> Iterator[st
 
 def _has_etcd_log(snapshot: Snapshot, event: Event) -> bool:
     is_near = (snapshot.time >= event.start - QUIET_ETCD) & (snapshot.time <= event.time + QUIET_ETCD)
-    is_etcd = np.array([writer.component == ETCD for writer in snapshot.writers])
-    return bool(is_etcd[snapshot.columns.origin[is_near]].any())
+    return bool(snapshot.component_table(ETCD)[snapshot.columns.origin[is_near]].any())

@@ -82,7 +82,7 @@ def _suggest_command(word: str) -> None:
 
     from cplx.cli.console import say
 
-    if word.isalpha() and (close := get_close_matches(word, cplx.commands, 1, 0.75)):
+    if close := get_close_matches(word, cplx.commands, 1, 0.75):
         say(f"{word} is taken for a file; did you mean `cplx {close[0]}`?")
 
 
@@ -92,7 +92,7 @@ def _suggest_command(word: str) -> None:
 def view(**given: Any) -> int:
     """Open the explorer (the default). Into a pipe or a file, acts as export."""
     call = _call(given)
-    if call.sources and not os.path.lexists(call.sources[0]):
+    if call.sources and call.sources[0].isalpha() and not os.path.lexists(call.sources[0]):
         _suggest_command(call.sources[0])
     is_command = bool(call.sources) and call.sources[0] in cplx.commands
     return _view(call, ["view"] * is_command + call.arguments())

@@ -19,7 +19,6 @@ MONTHS = {
 ISO = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 
 _EPOCH = date(1970, 1, 1).toordinal()
-_END_OF_YEARS = (date(YEARS.stop, 1, 1).toordinal() - _EPOCH) * DAY
 ZONE_STEP = 15 * MINUTE
 LARGEST_ZONE = 14 * HOUR
 _DATED = re.compile(
@@ -45,6 +44,9 @@ def midnight(year: int, month: int, day: int) -> int | None:
 
 def new_year(year: int) -> int:
     return (date(year, 1, 1).toordinal() - _EPOCH) * DAY
+
+
+_END_OF_YEARS = new_year(YEARS.stop)
 
 
 def date_of(micros: int) -> date:

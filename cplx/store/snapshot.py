@@ -157,6 +157,10 @@ class Snapshot:
         found: Array = (self.columns.level[rows] >= Level.WARN) | is_milestone | self.is_slow(rows)
         return found
 
+    def component_table(self, *components: str) -> Array:
+        """Index it with the `origin` column to get a mask."""
+        return np.array([writer.component in components for writer in self.writers], bool)
+
     def id_of(self, row: int) -> int:
         return int(self.ids.of(np.array([row]))[0])
 

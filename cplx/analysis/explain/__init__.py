@@ -3,11 +3,11 @@
 from cplx.analysis.explain.blind_spots import blind_spots
 from cplx.analysis.explain.causes import RULES
 from cplx.analysis.explain.describe import incidents_of
-from cplx.analysis.explain.incident import Incident, Report
+from cplx.analysis.explain.incident import Incident, Report, split_step
 from cplx.analysis.explain.scene import Scene
 from cplx.store.snapshot import View
 
-__all__ = ["Incident", "Report", "explain"]
+__all__ = ["Incident", "Report", "explain", "split_step"]
 
 
 def explain(view: View) -> Report:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from cplx.model import SECOND
+
 MOST_EVIDENCE = 20
 
 
@@ -17,6 +19,17 @@ class Incident:
     victims: tuple[str, ...]  # the clients and components that suffered, worst first
     evidence: tuple[int, ...]  # snapshot rows from within the incident, in time order
     next_steps: tuple[str, ...]
+
+    @property
+    def whole_seconds(self) -> tuple[int, int]:
+        """The start and the exclusive end of a filter that takes in all of it."""
+        return self.start // SECOND * SECOND, (self.end // SECOND + 1) * SECOND
+
+
+def split_step(step: str) -> tuple[str, str]:
+    """A next step's words, and the command that follows its first colon, if any."""
+    words, _, command = step.partition(": ")
+    return words + (":" if command else ""), command
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class Members:
 
     @cached_property
     def _is_etcd(self) -> Array:
-        return np.array([writer.component == ETCD for writer in self._snapshot.writers], bool)
+        return self._snapshot.component_table(ETCD)
 
     @cached_property
     def _number_by_origin(self) -> Array:

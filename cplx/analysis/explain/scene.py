@@ -73,7 +73,7 @@ class Scene:
 
     def rows_of(self, *components: str) -> Iterator[Array]:
         """The view's rows from these components, a slice at a time."""
-        wanted = np.array([writer.component in components for writer in self.snapshot.writers], bool)
+        wanted = self.snapshot.component_table(*components)
         for part in slices(len(self.view)):
             rows = self.view.rows[part]
             yield rows[wanted[self.snapshot.columns.origin[rows]]]

@@ -121,8 +121,7 @@ class Symptoms:
         return self[self._of(self.ledger.is_open)]
 
     def written_by(self, *components: str) -> "Symptoms":
-        wanted = np.array([writer.component in components for writer in self.ledger.snapshot.writers], bool)
-        return self[wanted[self.origins]]
+        return self[self.ledger.snapshot.component_table(*components)[self.origins]]
 
     def asked_by(self, client: str) -> "Symptoms":
         codes, places = np.unique(self.ledger.snapshot.columns.request[self.rows], return_inverse=True)

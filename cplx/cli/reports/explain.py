@@ -8,11 +8,11 @@ from datetime import tzinfo
 import numpy as np
 
 from cplx import display
-from cplx.analysis.explain import Incident, Report, explain
+from cplx.analysis.explain import Incident, Report, explain, split_step
 from cplx.cli import console
 from cplx.cli.call import Call
 from cplx.display import encodable
-from cplx.model import MILLISECOND, SECOND, Event
+from cplx.model import MILLISECOND, Event
 from cplx.query.syntax import quote
 from cplx.query.times import as_typed
 from cplx.store.reading import events, places_of
@@ -102,15 +102,15 @@ def _evidence(lines: list[Event], zone: tzinfo, width: int) -> Iterator[str]:
 
 
 def _command(incident: Incident, call: Call) -> str:
-    start, end = incident.start // SECOND * SECOND, (incident.end // SECOND + 1) * SECOND
+    start, end = incident.whole_seconds
     query = f"time>={quote(as_typed(start, call.zone))} time<{quote(as_typed(end, call.zone))}"
     return display.command_line(call.arguments(), query)
 
 
 def _step(step: str, width: int) -> Iterator[str]:
-    """A command follows the first colon. It is never wrapped, so that it can be pasted."""
-    words, _, command = step.partition(": ")
-    yield from _wrapped(words + (":" if command else ""), width, "     - ")
+    """The command is never wrapped, so that it can be pasted."""
+    words, command = split_step(step)
+    yield from _wrapped(words, width, "     - ")
     if command:
         yield f"         {command}"
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from urllib.parse import quote
 
+from cplx.export.redact.secrets import ESCAPE, QUOTE
+
 # Replacing these would garble the story, and they identify nobody.
 _COMMON_WORDS = (
     "etcd|kubelet|kubernetes|kube-(?:apiserver|controller-manager|scheduler|proxy|system)|apiserver|audit"
@@ -16,11 +18,10 @@ _PUBLIC = {
     ),
     "user": re.compile(rf"{_COMMON_WORDS}|system:.*|kube-.*|kubernetes-admin|<\w+>"),
 }
-# An escape such as `\n` or `%2F` is no part of the word after it.
-_WORD = re.compile(r"\\(?:[nrt]|u00[0-9a-f]{2})|%[0-9A-F]{2}|([^\W_]+)")
+_WORD = re.compile(rf"{ESCAPE}|([^\W_]+)")
 _FIRST_WORD = re.compile(r"[^\W_]+")
 # A JSON member's name and a source file's stay, so that the record still reads.
-_GOES_ON = re.compile(r'[^\W_]|\\{0,15}":|\.go:')
+_GOES_ON = re.compile(rf"[^\W_]|{QUOTE}:|\.go:")
 _LONGEST_NAME = 512
 
 

@@ -4,11 +4,11 @@ import re
 import string
 from collections.abc import Iterator
 
-from cplx.export.redact.secrets import QUOTE
+from cplx.export.redact.secrets import ESCAPE, QUOTE
+from cplx.formats.envelopes.kubectl import STATIC_COMPONENT
 
 _LABEL = r"([A-Za-z0-9](?:[\w.-]{0,251}[A-Za-z0-9])?)"
 _IS = rf"(?:{QUOTE})?[=:] ?"
-_STATIC_POD = "(?:etcd|kube-apiserver|kube-controller-manager|kube-scheduler)"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # Each pattern begins with fixed text, which Python finds many times quicker than an alternative.
 _HOSTS = [
@@ -21,8 +21,8 @@ _HOSTS = [
         rf"/(?:minions|nodes|csinodes|ciliumnodes)/{_LABEL}",
         rf"leases/kube-node-lease/{_LABEL}",
         rf"kube-node-lease/leases/{_LABEL}",
-        rf"pod(?:s/|={QUOTE})kube-system/{_STATIC_POD}-{_LABEL}",
-        rf"kube-system/pods/{_STATIC_POD}-{_LABEL}",
+        rf"pod(?:s/|={QUOTE})kube-system/{STATIC_COMPONENT}-{_LABEL}",
+        rf"kube-system/pods/{STATIC_COMPONENT}-{_LABEL}",
         rf"system:node:{_LABEL}",
         rf"Running on machine: {_LABEL}",
         rf"ode(?<=\b[Nn]ode)(?:s? {QUOTE}|{_IS}(?:\{{{QUOTE}name{QUOTE}: ?)?{QUOTE}){_LABEL}",
@@ -62,7 +62,7 @@ _USERS = [
 _MAIL_DOMAINS = [
     re.compile(rf"{at}[a-zA-Z][\w-]{{0,63}}(?:\.[a-zA-Z][\w-]{{0,63}}){{1,8}}") for at in ("@", "%40")
 ]
-_ESCAPE = re.compile(r"\\(?:[nrt]|u00[0-9a-f]{2})|%[0-9A-F]{2}")
+_ESCAPE = re.compile(ESCAPE)
 _IN_HOST = string.ascii_letters + string.digits + ".-"
 
 

@@ -6,6 +6,8 @@ from functools import reduce
 REMOVED = "REDACTED"
 # A quote, under as many layers of escaping as envelopes add.
 QUOTE = r'\\{0,15}"'
+# An escape such as `\n` or `%2F` is no part of the word after it.
+ESCAPE = r"\\(?:[nrt]|u00[0-9a-f]{2})|%[0-9A-F]{2}"
 
 _BODY_NAMES = ("requestObject", "responseObject", "extra")
 _BODIES = [

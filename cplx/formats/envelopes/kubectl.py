@@ -7,7 +7,8 @@ from cplx.formats.record import Envelope, Layer, Payload
 
 _TIMESTAMP = re.compile(rf"({ISO})(?: |$)", re.ASCII)
 _PREFIX = re.compile(r"\[pod/([^/\s\]]+)/([^\s\]]+)\](?: |$)")
-_STATIC_POD = re.compile(r"(?:etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-(.+)")
+STATIC_COMPONENT = "(?:etcd|kube-apiserver|kube-controller-manager|kube-scheduler)"
+_STATIC_POD = re.compile(f"{STATIC_COMPONENT}-(.+)")
 
 
 def node_of_pod(pod: str) -> str | None:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from cplx import display
-from cplx.analysis.explain import Incident
-from cplx.model import MILLISECOND, SECOND
+from cplx.analysis.explain import Incident, split_step
+from cplx.model import MILLISECOND
 from cplx.query import editing
 from cplx.ui import theme
 from cplx.ui.clipboard import copy
@@ -42,7 +42,7 @@ class Incidents(Panel):
         listing, row = self.session.listing, self.session.row
         if not listing or row is None:
             return 0
-        periods = enumerate(map(_period, self._incidents))
+        periods = enumerate(incident.whole_seconds for incident in self._incidents)
         return next((at for at, (start, end) in periods if start <= listing.snapshot.time[row] < end), 0)
 
     def bindings(self) -> Bindings:
@@ -114,7 +114,7 @@ class Incidents(Panel):
             yield from labelled("suffered", ", ".join(incident.victims))
         if incident.next_steps:
             yield rule([span("Next")], width)
-        for words, command in map(_parts, incident.next_steps):
+        for words, command in map(split_step, incident.next_steps):
             yield from paragraph(words, width, lead=[span(" - ")])
             if command:
                 yield from paragraph(command, width, theme.ACCENT, lead=[span("   ")])
@@ -131,7 +131,7 @@ class Incidents(Panel):
         """With each command on one line, however long: the screen has to wrap them."""
         for incident in self._incidents[self._window.at :][:1]:
             lines = [text_of(self._heading(incident)).strip(), incident.summary]
-            for words, command in map(_parts, incident.next_steps):
+            for words, command in map(split_step, incident.next_steps):
                 lines += [f"- {words}", *([f"  {command}"] if command else [])]
             copy(self.session, partial("\n".join, map(display.safe, lines)), "the incident")
 
@@ -145,21 +145,10 @@ class Incidents(Panel):
         if piece >= len(evidence):
             return
         rest = "is:notable" if snapshot.is_notable(evidence).all() else ""
-        session.ask(Question(editing.between(rest, *_period(incident), session.zone)))
+        session.ask(Question(editing.between(rest, *incident.whole_seconds, session.zone)))
         event_id, moment = snapshot.ids.of(evidence)[piece], snapshot.time[evidence[piece]]
         session.reveal(int(event_id), int(moment), session.question)
         self.close_all()
-
-
-def _period(incident: Incident) -> tuple[int, int]:
-    """In whole seconds."""
-    return incident.start // SECOND * SECOND, (incident.end // SECOND + 1) * SECOND
-
-
-def _parts(step: str) -> tuple[str, str]:
-    """A command follows the first colon."""
-    words, colon, command = step.partition(": ")
-    return words + colon.strip(), command
 
 
 def _blind_spots(diagnosis: Diagnosis, width: int) -> list[Line]:
