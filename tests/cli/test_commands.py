@@ -229,3 +229,8 @@ def test_a_mistyped_command_gets_a_hint(tmp_path):
     assert b"`cplx explain`" in run("explian", status=1, cwd=tmp_path).stderr
     (tmp_path / "explian").write_text("hello\n")
     assert b"`cplx explain`" not in run("explian", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("command", [["explain"], ["export", "--redact", "-c", "audit", "--format", "raw"]])
+def test_the_same_logs_give_the_same_output(command):
+    assert len({run(*command, DEMO).stdout for _ in range(3)}) == 1

@@ -57,7 +57,9 @@ class SpanMemo:
         missed = np.flatnonzero(self._hashes[slots] != hashes)
         if len(missed):
             _, firsts, inverse = np.unique(hashes[missed], return_index=True, return_inverse=True)
-            firsts = missed[firsts]
+            # Working out numbers new values: by line, not by hash, so that every run numbers them alike.
+            by_line = np.argsort(firsts)
+            firsts, inverse = missed[firsts[by_line]], np.argsort(by_line)[inverse]
             fresh = np.array(list(map(self._work_out, lines.spans(starts[firsts], ends[firsts]))), np.uint32)
             answers[missed] = fresh[inverse]
             self._hashes[slots[firsts]], self._answers[slots[firsts]] = hashes[firsts], fresh
