@@ -155,7 +155,7 @@ def tenfold(table: Table, megabytes: int, opening: Cost, events: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--mb", type=int, default=256)
+    parser.add_argument("--mb", type=int, default=256, help="at least 64: less may lack the key to be found")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--tenfold", action="store_true", help="also ten times the data")
     options = parser.parse_args()
