@@ -70,7 +70,8 @@ def top(
         if order in _PERCENTILES:
             figures.work_out_percentiles(named)
         ranking = np.nan_to_num(figures.columns[order][named], nan=-1)
-        best = named[np.lexsort((-figures.columns["events"][named], -ranking))[:limit]].tolist()
+        ties = figures.first_rows[named], -figures.columns["events"][named]
+        best = named[np.lexsort((*ties, -ranking))[:limit]].tolist()
     figures.work_out_percentiles(np.array(best, np.intp))
     shares = {} if by in (*PERIODS, "pattern") else figures.waiting_shares(best)
     if order == "time":
@@ -143,10 +144,12 @@ class _Figures:
         by_origin = np.array([self._components[one.component] for one in view.snapshot.writers], np.int64)
         events, problems, components = np.zeros((3, len(self._groups)), np.int32)
         is_mixed = np.zeros(len(self._groups), bool)
+        self.first_rows = np.full(len(self._groups), len(view.snapshot), np.uint32)
         for part in slices(len(view), _ROWS_AT_ONCE):
             rows = view.rows[part]
             groups, own = self._groups.of(rows), by_origin[columns.origin[rows]]
             is_first = events[groups] == 0
+            np.minimum.at(self.first_rows, groups, rows.astype(np.uint32))
             components[groups[is_first]] = own[is_first]
             is_mixed[groups[components[groups] != own]] = True
             events += np.bincount(groups, minlength=len(events))

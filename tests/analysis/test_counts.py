@@ -164,3 +164,11 @@ def test_compare_reports_what_is_new_and_not_what_is_as_common_as_ever():
         None,
     )
     assert compare(view_of(snapshot)).rows == compare(view_of(snapshot, "nothing")).rows == []
+
+
+def test_tied_rows_are_in_the_order_of_their_first_lines_however_the_log_is_cut():
+    words = ["one", "two", "three", "four", "five"]
+    lines = [zap(word, f"09:26:{number % 60:02}.5") for number, word in enumerate(words * 40)]
+    for cut in (0, 1, 3, 77):
+        snapshot = index_of("".join(lines[:cut]), "".join(lines[cut:])).snapshot()
+        assert [row.name for row in top(view_of(snapshot), "pattern")] == words
