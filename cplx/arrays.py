@@ -1,7 +1,7 @@
 """The few things that all work on columns needs."""
 
 from collections.abc import Hashable
-from itertools import count, filterfalse
+from itertools import islice, repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -25,10 +25,19 @@ class Table(dict[Value, int], Generic[Value]):
 
     def codes(self, values: list[Value]) -> list[int]:
         """Of many at once."""
-        fresh = list(filterfalse(self.__contains__, dict.fromkeys(values)))
-        self.update(zip(fresh, count(len(self))))
-        self.items_by_code += fresh
-        return list(map(self.__getitem__, values))
+        known = len(self)
+        next_codes = map((len(self.items_by_code) - known).__add__, map(len, repeat(self)))
+        # One look-up each: in a large table, each waits for main memory.
+        codes = list(map(self.setdefault, values, next_codes))
+        self.items_by_code += reversed(list(islice(reversed(self), len(self) - known)))
+        return codes
+
+    def forget(self) -> None:
+        """Frees all values but the first. Their codes stay taken, so one that returns gets another."""
+        first, held = self.items_by_code[0], len(self) - 1
+        self.items_by_code[len(self.items_by_code) - held :] = [first] * held
+        self.clear()
+        self[first] = 0
 
 
 def distinct(values: Array) -> Array:

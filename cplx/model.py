@@ -1,8 +1,7 @@
 """The values that every layer shares. Times are microseconds since the epoch, in UTC."""
 
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 MILLISECOND = 1_000
 SECOND = 1_000_000
@@ -103,8 +102,7 @@ SLOW_API_MS = 500.0
 QUIET_ETCD = 11 * MINUTE
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One step of a trace, or a nested trace.
 
     `duration_ms` is as printed. `start_ms` and `end_ms` say where the step really lies, counted from the
@@ -120,15 +118,13 @@ class Step:
     nested: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Trace:
+class Trace(NamedTuple):
     id: str
     name: str
     steps: tuple[Step, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(NamedTuple):
     """One logical record. docs/output.md defines the fields up to `raw`, which exports carry."""
 
     time: int

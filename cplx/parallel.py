@@ -61,7 +61,7 @@ class Pool(Generic[Item, Result]):
     def start(self) -> None:
         """Forks, if it can. This may happen in the middle of a `map`."""
         for _ in range(spare_cores() - len(self._asked)):
-            from cplx.worker import Worker  # multiprocessing takes 15 ms to import
+            from cplx.worker import Worker  # multiprocessing takes 8 ms to import
 
             with suppress(OSError):
                 self._asked[Worker(self._function)] = deque()

@@ -5,10 +5,11 @@ import mmap
 import multiprocessing
 import os
 import pickle
+import select
 import signal
+import socket
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 # Items and results lie in shared memory, whose pages cost nothing until written; the pipe only rings a bell.
 SLOTS = 2
 SLOT_BYTES = 32 << 20
+_RING = b"."
 
 
 class Worker(Generic[Item, Result]):
@@ -27,7 +29,9 @@ class Worker(Generic[Item, Result]):
         self._asked = self._answered = 0
         self._is_alive = True
         context = multiprocessing.get_context("fork")  # a pool of this library would need /dev/shm
-        self._pipe, other_end = context.Pipe()
+        self._pipe, other_end = socket.socketpair()  # its `Pipe` takes 8 ms more to import
+        self._bell = select.poll()
+        self._bell.register(self._pipe, select.POLLIN)
         self.process = context.Process(target=self._serve, args=(function, other_end), daemon=True)
         gc.freeze()  # else the first collection would copy every shared page
         # The worker keeps these blocked: Ctrl-C is for the parent, whose end closes the pipe.
@@ -44,7 +48,7 @@ class Worker(Generic[Item, Result]):
             return False
         try:
             self._put(self._asked, item)
-            self._pipe.send_bytes(b"")
+            self._pipe.send(_RING)
         except ValueError:  # too large for a slot
             return False
         except OSError:
@@ -55,11 +59,12 @@ class Worker(Generic[Item, Result]):
     def receive(self, seconds: float) -> list[Result]:
         """The next result, if it comes in that time."""
         try:
-            if not (self._is_alive and self._answered < self._asked and self._pipe.poll(seconds)):
+            if not (self._is_alive and self._answered < self._asked and self._bell.poll(seconds * 1000)):
                 return []
-            self._pipe.recv_bytes()
-        except (EOFError, OSError):
+            self._is_alive = bool(self._pipe.recv(1))
+        except OSError:
             self._is_alive = False
+        if not self._is_alive:
             return []
         self._answered += 1
         return [pickle.loads(self._slots[(self._answered - 1) % SLOTS])]
@@ -76,13 +81,12 @@ class Worker(Generic[Item, Result]):
         slot.seek(0)
         pickle.dump(value, slot, pickle.HIGHEST_PROTOCOL)
 
-    def _serve(self, function: Callable[[Item], Result], pipe: "Connection[None, None]") -> None:
+    def _serve(self, function: Callable[[Item], Result], pipe: socket.socket) -> None:
         with suppress(BaseException):
             self._pipe.close()
             os.nice(19)
-            while True:
-                pipe.recv_bytes()
+            while pipe.recv(1):
                 self._put(self._answered, function(pickle.loads(self._slots[self._answered % SLOTS])))
                 self._answered += 1
-                pipe.send_bytes(b"")
+                pipe.send(_RING)
         os._exit(0)  # the buffers of the standard streams are the parent's to flush

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cplx import display
 from cplx.cli.console import say, show_progress
@@ -33,8 +32,7 @@ def site_rules(paths: tuple[str, ...]) -> "Rules":
     return load_rules(paths)
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     sources: tuple[str, ...]
     queries: tuple[str, ...]
     level: str | None
@@ -62,7 +60,7 @@ class Call:
             raise UsageError(f"-l: {self.level!r} is no level: use {', '.join(one.label for one in Level)}")
         for query in self.queries:
             Filter(query, self.zone)
-        return replace(self, since=self._pinned(self.since), until=self._pinned(self.until))
+        return self._replace(since=self._pinned(self.since), until=self._pinned(self.until))
 
     def _pinned(self, text: str | None) -> str | None:
         moment = self._moment(text)
@@ -114,7 +112,7 @@ class Call:
         pushdown = self.pushdown(matches_only=matches_only)
         if with_other_times:
             since, until = pushdown.since, pushdown.until
-            pushdown = replace(pushdown, since=since and since - HOUR, until=until and until + HOUR)
+            pushdown = pushdown._replace(since=since and since - HOUR, until=until and until + HOUR)
         options = Options(
             root=self.root,
             take_all=self.take_all,
@@ -137,13 +135,13 @@ class Call:
             for notice in loader.take_notices():
                 say(display.safe(notice.text))
 
-    def load(self, loader: Loader) -> tuple[View, Update]:
+    def load(self, loader: Loader, *, by_time: bool = True) -> tuple[View, Update]:
         """Reads everything, and tells the user what they should know about it."""
         update = loader.load(lambda share: show_progress(f"reading logs {share:.0%}"))
         show_progress("")
         tell(update)
         chosen = Filter(self.query(update.snapshot), self.zone)
-        view = chosen.view(update.snapshot)
+        view = chosen.view(update.snapshot, by_time=by_time)
         found_nothing = not len(view) and len(update.snapshot) > 0
         typed = Filter(all_of(*self.queries), self.zone)
         for hint in typed.hints(found_nothing=found_nothing, snapshot=update.snapshot):

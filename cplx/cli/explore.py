@@ -4,7 +4,6 @@ import io
 import os
 import stat
 import sys
-from dataclasses import replace
 
 from cplx import display
 from cplx.cli.call import Call, site_rules
@@ -19,11 +18,11 @@ def explore(call: Call, arguments: list[str]) -> int:
     if os.environ.get("TERM", "dumb") == "dumb":
         raise CplxError("this terminal cannot show the explorer (see $TERM); `cplx export` prints the events")
     if not call.sources and not call.clusters and _is_fed():
-        call, arguments = replace(call, sources=("-",)), [*arguments, "-"]
+        call, arguments = call._replace(sources=("-",)), [*arguments, "-"]
     rules = site_rules(call.rules) if call.rules else None
     with call.opened() as loader:
         _attach_terminal()
-        period = replace(call, queries=(), level=None, components=())
+        period = call._replace(queries=(), level=None, components=())
         outcome = run(
             Launch(loader, call.query, call.zone, arguments, can_show_unicode(), period.query, rules)
         )

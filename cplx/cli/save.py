@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
 
 from cplx import display
 from cplx.cli import console
@@ -22,11 +21,11 @@ def save(call: Call, output: str, *, force: bool, redact: bool) -> int:
     if output != "-":
         _check(output, force=force)
     with call.opened() as loader:
-        view, _ = replace(call, queries=(), level=None, components=()).load(loader)
+        view, _ = call._replace(queries=(), level=None, components=()).load(loader)
         if not len(view):
             raise CplxError("there is no event to save")
         state = saved_state(view.snapshot) or ViewState()
-        if query := replace(call, since=None, until=None).query():
+        if query := call._replace(since=None, until=None).query():
             state = ViewState(query, state.marks)
         exporter = Exporter(Settings(SAVED, call.zone, redact, state=state))
         with open_output(loader, None if output == "-" else output, force=force) as write:

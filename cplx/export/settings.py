@@ -1,9 +1,8 @@
 """The export formats, and how one export is to be written."""
 
-from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cplx.display import UTC
 
@@ -18,8 +17,7 @@ _BY_SUFFIX = {".log": "raw", ".raw": "raw", ".csv": "csv", ".md": "markdown", ".
 _BY_SUFFIX |= dict.fromkeys((".jsonl", ".json", ".ndjson"), "jsonl") | {SAVED_ENDING: SAVED}
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     format: str = "text"
     zone: tzinfo = UTC  # of the times that people read; those for scripts are always UTC
     redact: bool = False

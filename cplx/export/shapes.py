@@ -1,7 +1,6 @@
 """An event as scripts get it, and as one line for people."""
 
 import re
-from dataclasses import replace
 from datetime import tzinfo
 from typing import Any
 
@@ -61,5 +60,5 @@ def as_lines(event: Event, zone: tzinfo, *, with_node: bool) -> list[str]:
     rest = event.message.partition("\n")[2]
     if not rest:
         return [as_line(event, zone, with_node=with_node)]
-    head = event if event.trace else replace(event, message=event.message.partition("\n")[0])
+    head = event if event.trace else event._replace(message=event.message.partition("\n")[0])
     return [as_line(head, zone, with_node=with_node), *(f"    {line}" for line in display.safe_lines(rest))]

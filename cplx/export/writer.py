@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -20,14 +19,14 @@ from cplx.store.heap import release_memory
 from cplx.store.reading import Batch, batches, read_batch
 from cplx.store.saved import ViewState, saved_state
 from cplx.store.snapshot import View
-from cplx.store.text import CACHED_BLOCKS, contents_of
+from cplx.store.text import UNPACKED_BLOCKS, unpacked
 
 if TYPE_CHECKING:
     from cplx.export.redact import Redactor
 
 Result = TypeVar("Result")
-# Of records. These formats need many times as much memory, in each process.
-_BATCH_BYTES = dict.fromkeys(("text", "jsonl", "csv"), 256 << 10)
+# Of records. These formats need several times as much memory, in each process.
+_BATCH_BYTES = dict.fromkeys(("text", "jsonl", "csv"), 256 << 10) | {"raw": 1 << 20}
 _MANY_EVENTS = 100_000
 
 Chunks = Generator[bytes, None, None]
@@ -80,9 +79,7 @@ class Exporter:
         if name == "raw":
             self._raw_losses.add(view)
         layout = layouts.layout_of(name, view.snapshot, self._settings.zone)
-        # Raw bytes cost less to read here than to fetch from a worker.
-        is_light = name == "raw" and not self._redactor
-        yield from self._map(layout, view, numbered=name in ("jsonl", "csv"), in_parallel=not is_light)
+        yield from self._map(layout, view, numbered=name in ("jsonl", "csv"))
 
     def _saved(self, view: View) -> Chunks:
         view = with_marks(view, self._state)
@@ -101,7 +98,7 @@ class Exporter:
             view = yield from self._redacted_copy(view)
             assert self._redactor
             command = self._redactor.text(settings.command)
-            settings = replace(settings, command=command, state=saved_state(view.snapshot))
+            settings = settings._replace(command=command, state=saved_state(view.snapshot))
         yield incident_note(view, settings).encode(errors="replace")
         self.written = events
 
@@ -132,7 +129,7 @@ class Exporter:
                     yield b""
 
     def _map(
-        self, function: Callable[[Batch], Result], view: View, *, numbered: bool, in_parallel: bool = True
+        self, function: Callable[[Batch], Result], view: View, *, numbered: bool
     ) -> Generator[Result, None, None]:
         """What `function` makes of each batch, once that is read and redacted."""
         name, logs = self._settings.format, len(view.snapshot.texts)
@@ -142,14 +139,14 @@ class Exporter:
             batch, unwrapped = read_batch(view.snapshot, rows, numbered=numbered), 0
             if self._redactor:
                 batch, unwrapped = self._redactor.batch(batch)
-            if saves_memory and contents_of.cache_info().currsize == CACHED_BLOCKS > logs + 1:
+            if saves_memory and unpacked.cache_info().currsize == UNPACKED_BLOCKS > logs + 1:
                 _forget_blocks()  # most of them lie behind
             return function(batch), len(rows), len(batch), unwrapped
 
         if saves_memory:
             _forget_blocks()  # what loading left behind would be copied as soon as either process reuses it
         parts = batches(view.snapshot, view.rows, _batch_bytes(name, logs))
-        with closing(ordered_map(work, parts) if in_parallel else (work(rows) for rows in parts)) as results:
+        with closing(ordered_map(work, parts)) as results:
             for result, asked, written, unwrapped in results:
                 self.written += written
                 self._done += asked
@@ -159,11 +156,11 @@ class Exporter:
 
 
 def _forget_blocks() -> None:
-    contents_of.cache_clear()
+    unpacked.cache_clear()
     release_memory()
 
 
 def _batch_bytes(name: str, logs: int) -> int:
     """Each batch needs a block of every log, and reads them all anew once the cache cannot hold them."""
     usual = _BATCH_BYTES.get(name, 2 << 20)
-    return usual if logs < CACHED_BLOCKS else min(logs * (256 << 10), 6 << 20)
+    return usual if logs < UNPACKED_BLOCKS else min(logs * (256 << 10), 6 << 20)

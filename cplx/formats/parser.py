@@ -65,15 +65,15 @@ class StreamParser:
         batch, prefixes = self._closed(too_far, too_far)
         batch.unparsed += unparsed
         if len(scanned.rows):
-            order = np.argsort(np.append(scanned.rows.offset, batch.rows.offset), kind="stable")
             if scanned.local_clocks is not None or prefixes.any():
+                order = np.argsort(np.append(batch.rows.offset, scanned.rows.offset), kind="stable")
                 own = (
                     np.zeros_like(scanned.rows.clock)
                     if scanned.local_clocks is None
                     else scanned.local_clocks
                 )
-                prefixes = np.append(own, prefixes)[order]
-            batch.rows = scanned.rows.merged_with(batch.rows)
+                prefixes = np.append(prefixes, own)[order]
+            batch.rows = batch.rows.merged_with(scanned.rows)
         if scanned.dated and not (batch.dated and batch.dated[0] < scanned.dated[0] + offset):
             batch.dated = scanned.dated[0] + offset, scanned.dated[1]
         if prefixes.any():

@@ -69,7 +69,8 @@ class Rows:
     def merged_with(self, other: "Rows") -> "Rows":
         """Both, in the order of their lines."""
         both = Rows(*map(np.concatenate, zip(self.columns(), other.columns(), strict=True)))
-        return both.take(np.argsort(both.offset, kind="stable"))
+        is_in_order = (both.offset[:-1] <= both.offset[1:]).all()
+        return both if is_in_order else both.take(np.argsort(both.offset, kind="stable"))
 
 
 class Request(NamedTuple):

@@ -92,9 +92,10 @@ class Index:
         if isinstance(block, SavedBlock):
             self._saved.add(state.number)
             self._saved_ids |= {(one.cluster, one.id): one.name for one in block.header.members}
-            self._append(state, restored(state.parser, self.tables, block.facts, data, offset, scanned))
+            batch = restored(state.parser, self.tables, block.facts, data, offset, scanned)
         else:
-            self._append(state, state.parser.feed(data, offset, scanned))
+            batch = state.parser.feed(data, offset, scanned)
+        self._append(state, batch, data)
         newlines = state.parser.lines_fed - before - (not data.endswith(b"\n"))
         state.files[block.file] = block.lines_before + newlines
         if state.parser.assembler.is_waiting:
@@ -117,7 +118,7 @@ class Index:
                 self._waiting.discard(stream)
         return not self._waiting.isdisjoint(waiting)
 
-    def _append(self, state: StreamState, batch: Batch) -> None:
+    def _append(self, state: StreamState, batch: Batch, data: bytes = b"") -> None:
         if not len(batch.rows):
             return
         known = state.clocks.lacks, state.clocks.first
@@ -128,7 +129,7 @@ class Index:
         state.text.extents.update(batch.extents)
         self.scattered += len(batch.extents)
         self._prefix.observe(batch.rows)
-        self._members.observe(batch.rows, state.text)
+        self._members.observe(batch.rows, state.text, data)
         self._starts.count_once(batch.rows)
         counts = np.bincount(batch.rows.origin, minlength=len(self.tables.origins))
         counts[: len(self.origin_counts)] += self.origin_counts

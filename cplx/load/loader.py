@@ -5,10 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import tzinfo
 from functools import reduce
 from itertools import chain, islice
+from typing import NamedTuple
 
 from cplx.display import count
 from cplx.load.index import Index
@@ -27,14 +28,13 @@ POLL_SECONDS = 0.1
 _GUESS_LASTS_PER_WRITER = 0.02
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     root: str = "/"
     take_all: bool = False
     sudo: bool = False
     since: int | None = None  # these two only spare work; the query does the filtering
     until: int | None = None
-    pushdown: Pushdown = field(default_factory=Pushdown)
+    pushdown: Pushdown = Pushdown()
     year: int | None = None
     log_zone: tzinfo | None = None
     follow: bool = False
@@ -43,8 +43,7 @@ class Options:
     harmless: tuple[Line, ...] = ()  # a site's own, for the snapshots
 
 
-@dataclass(frozen=True)
-class Update:
+class Update(NamedTuple):
     snapshot: Snapshot
     sources: tuple[Summary, ...]
     notices: tuple[Notice, ...]  # since the last update
@@ -98,7 +97,7 @@ class Loader:
             while True:
                 self._woken.clear()
                 is_last_pass = not any(source.busy for source in self._sources)
-                for _ in self._read(follow=False):
+                for _ in self._read(follow=False, is_watched=False):
                     self._enforce_limit()
                     if time.monotonic() > due and (share := self._progress()):
                         on_progress(share)
@@ -127,7 +126,7 @@ class Loader:
             for _ in self._read(follow=self.is_following):
                 if time.monotonic() >= due or self._is_paused or self._limit.is_exceeded:
                     update = self._update(is_loading=is_first_pass or self._is_catching_up(), in_haste=True)
-                    yield replace(update, is_open=True, will_drop=self._limit.is_exceeded)
+                    yield update._replace(is_open=True, will_drop=self._limit.is_exceeded)
                     due, last_state = time.monotonic() + interval, None
                 self._enforce_limit()
                 while self._is_paused and not self._is_closed:
@@ -148,7 +147,7 @@ class Loader:
             if is_news and (time.monotonic() >= due or is_done):
                 self._is_asked = False
                 update = self._update(is_loading=is_loading, in_haste=not is_done)
-                yield replace(update, is_open=is_busy or is_waiting)
+                yield update._replace(is_open=is_busy or is_waiting)
                 due, last_state, is_news = time.monotonic() + interval, state, self._is_asked
             if is_done and not stay:
                 return
@@ -168,7 +167,7 @@ class Loader:
     def finish(self) -> Update:
         """For after an interrupt has ended `updates`. It has the records that were still open."""
         if self._latest and not self._is_asleep:  # a block may be half added
-            return replace(self._latest, notices=self.take_notices())
+            return self._latest._replace(notices=self.take_notices())
         return self._last_update()
 
     def ask_again(self) -> None:
@@ -219,11 +218,11 @@ class Loader:
             self._index.scanning.stop_workers()
             self._is_reading = False
 
-    def _read(self, *, follow: bool) -> Iterator[None]:
+    def _read(self, *, follow: bool, is_watched: bool = True) -> Iterator[None]:
         """Adds what the sources have now, and pauses after each block."""
         chunks = (chunk for source in self._sources for chunk in source.read(follow) if chunk.data)
-        # The first block is scanned here and now: the explorer, or whoever follows, is waiting for it.
-        first = ((chunk, None) for chunk in islice(chunks, 1))
+        # The explorer, or whoever follows, is waiting for the first block: it is scanned here and now.
+        first = ((chunk, None) for chunk in islice(chunks, int(is_watched)))
         for chunk, scan in chain(first, self._index.scanning.scan_ahead(chunks)):
             self._index.add(chunk, scan)
             self._limit.charge(chunk.block)

@@ -19,7 +19,7 @@ from cplx.formats.scan import Scanned, Scanner
 from cplx.parallel import Pool
 from cplx.sources.base import Chunk
 
-# A scanner starts afresh when it holds more keys, requests or origins than this.
+# A scanner starts afresh when it has numbered more keys, requests or origins than this.
 MOST_VALUES = (200_000, 20_000, 20_000)
 WORTH_WORKERS_BYTES = 3 << 20
 
@@ -84,19 +84,15 @@ class Scan:
         rows, (keys, requests, origins) = self.scanned.rows, self.codes
         rows.key = keys.translated(rows.key, tables.keys)
         rows.request = requests.translated(rows.request, tables.requests)
-        present, firsts = _first_places(rows.origin)
-        real = np.zeros(present.max(initial=0) + 1, np.uint32)
-        for code in present[np.argsort(firsts)].tolist():
-            real[code] = tables.origins[origins.values[code]._replace(stream=stream)]
+        real = np.bincount(rows.origin).astype(np.uint32)
+        present = {
+            code: origins.values[code]._replace(stream=stream) for code in np.flatnonzero(real).tolist()
+        }
+        has_new = not all(map(tables.origins.__contains__, present.values()))
+        for code in dict.fromkeys(rows.origin.tolist()) if has_new else present:
+            real[code] = tables.origins[present[code]]
         rows.origin = real.take(rows.origin)
         return self.scanned
-
-
-def _first_places(codes: Array) -> tuple[Array, Array]:
-    firsts = np.full(codes.max(initial=0) + 1, -1)
-    firsts[codes[::-1]] = np.arange(len(codes))[::-1]
-    present = np.flatnonzero(firsts >= 0)
-    return present, firsts[present]
 
 
 class Scanning:
@@ -145,7 +141,8 @@ class Scanning:
 
     def _is_usable(self, scanner: Scanner, generation: int) -> bool:
         is_small = all(
-            len(table) <= most for table, most in zip(scanner.tables.all(), MOST_VALUES, strict=True)
+            len(table.items_by_code) <= most
+            for table, most in zip(scanner.tables.all(), MOST_VALUES, strict=True)
         )
         return is_small and self._made_for[0] == os.getpid() and self._made_for[1] >= generation
 
@@ -156,9 +153,10 @@ class Scanning:
         if self._scanner is None:
             self._scanner, self._made_for = Scanner(self._year_is_given), (os.getpid(), job.generation)
         tables = self._scanner.tables.all()
-        told = [0 if is_first else len(table) for table in tables]
+        told = [0 if is_first else len(table.items_by_code) for table in tables]
         scanned = self._scanner.scan(job.data)
         new_values = [table.items_by_code[known:] for table, known in zip(tables, told, strict=True)]
+        self._scanner.tables.keys.forget()  # the real table holds them all; a copy in each process costs 5 MB
         return Scan(scanned, os.getpid(), is_first, new_values)
 
     def _learn(self, scan: Scan) -> None:

@@ -12,9 +12,10 @@ SAME_START = SECOND // 2
 class Starts:
     def __init__(self, origins: Table[Origin]) -> None:
         self._origins = origins
-        self._processes: dict[int, Origin] = {}  # by origin
+        self._numbers = Table[Origin]()  # of the processes
+        self._processes: dict[int, int] = {}  # by origin
         #: By process: the component that last started in it, and when.
-        self._latest: dict[Origin, tuple[str | None, int]] = {}
+        self._latest: dict[int, tuple[str | None, int]] = {}
 
     def count_once(self, rows: Rows) -> None:
         """For rows in the order of their lines."""
@@ -24,7 +25,7 @@ class Starts:
         ):
             origin = self._origins.items_by_code[code]
             if code not in self._processes:
-                self._processes[code] = origin._replace(claim=None, is_sure=False)
+                self._processes[code] = self._numbers[origin._replace(claim=None, is_sure=False)]
             latest = self._latest.get(self._processes[code])
             if latest and origin.claim in (None, latest[0]) and abs(clock - latest[1]) < SAME_START:
                 rows.role[row] = Role.OTHER

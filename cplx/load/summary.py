@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import timedelta, timezone
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from cplx.store.understood import is_unparsed
 _SAMPLE_WIDTH = 70
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(NamedTuple):
     text: str
     option: str | None = None  # corrects it
     is_doubtful: bool = False  # worth telling unasked
@@ -26,8 +25,7 @@ class Guess:
         return f"{self.text} ({self.option} corrects it)" if self.option else self.text
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     source: str
     files: tuple[str, ...]
     state: str

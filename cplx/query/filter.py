@@ -73,7 +73,11 @@ class Filter:
         *_, (_, mask) = self.steps(snapshot)
         return mask
 
-    def view(self, snapshot: Snapshot) -> View:
+    def view(self, snapshot: Snapshot, *, by_time: bool = True) -> View:
+        """Without `by_time` the rows are in the order of loading, which spares a sort."""
+        if not by_time:
+            rows = np.arange(len(snapshot), dtype=np.uint32)
+            return View(snapshot, rows[self.mask(snapshot)] if self.text.strip() else rows)
         return View(snapshot, snapshot.in_order(self.mask(snapshot)) if self.text.strip() else snapshot.order)
 
     def phrases(self) -> list[str]:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import tzinfo
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,8 +35,7 @@ _UNITS = ("ms", "s", "m", "kb", "mb", "gb")
 _ROWS_AT_ONCE, _SAMPLED_RECORDS, _MOST_OFFERED = 1 << 15, 100, 5
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """Tries things out on the logs."""
 
     snapshot: Snapshot

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cplx.sources.blocks import Block, Stream
@@ -17,16 +16,14 @@ class Chunk(NamedTuple):
     data: bytes
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     """One line for the user. A failure makes the exit status 1."""
 
     text: str
     failure: bool = False
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """The user's options, and the way back to the loader. `report` and `wake` are safe in any thread."""
 
     cluster: str | None = None  # the name that the user gave to this source's cluster
@@ -35,7 +32,7 @@ class Context:
     sudo: bool = False
     since: int | None = None
     until: int | None = None
-    pushdown: Pushdown = field(default_factory=Pushdown)
+    pushdown: Pushdown = Pushdown()
     report: Callable[[Notice], None] = lambda notice: None
     wake: Callable[[], None] = lambda: None
 

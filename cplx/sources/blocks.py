@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,6 +14,9 @@ else:
     from backports import zstd as zstd
 
 BLOCK_BYTES = 1 << 20
+# A scan has a fixed cost of about a millisecond. These can be larger, since a part can be read by itself.
+DISK_BLOCK_BYTES = 2 << 20
+PAGE_BYTES = 1 << 15  # each has its own checksum
 MAX_LINE_BYTES = 32 << 20
 
 
@@ -74,14 +78,23 @@ class DiskBlock(Block):
         self._read_at = read_at
         self._offset = offset
         self._size = len(data)
-        self._checksum = checksum(data)
+        self._checksums = _checksums(data)
 
     def read(self) -> bytes | None:
+        return self.read_pages(0, len(self._checksums))
+
+    def read_pages(self, first: int, end: int) -> bytes | None:
+        start = first * PAGE_BYTES
         try:
-            data = self._read_at(self._offset, self._size)
+            data = self._read_at(self._offset + start, min(end * PAGE_BYTES, self._size) - start)
         except OSError:
             return None
-        return data if len(data) == self._size and checksum(data) == self._checksum else None
+        return data if _checksums(data) == self._checksums[first:end] else None
+
+
+def _checksums(data: bytes) -> "array[int]":
+    view = memoryview(data)
+    return array("Q", [checksum(view[at : at + PAGE_BYTES]) for at in range(0, len(data), PAGE_BYTES)])
 
 
 class MemoryBlock(Block):

@@ -1,12 +1,11 @@
 """The part of a query that a log store can apply itself. It only spares work: the query filters again."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 Names = frozenset[str] | None  # in lower case; None stands for all
 
 
-@dataclass(frozen=True)
-class Pushdown:
+class Pushdown(NamedTuple):
     since: int | None = None
     until: int | None = None
     clusters: Names = None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from cplx.model import UsageError
 from cplx.sources.base import Context, Source
@@ -51,7 +50,7 @@ def open_sources(
     sources: list[Source] = []
     try:
         for (cluster, opener), group in groups.items():
-            sources += opener(group, replace(context, cluster=cluster))
+            sources += opener(group, context._replace(cluster=cluster))
     except BaseException:
         for source in sources:
             source.close()

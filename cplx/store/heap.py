@@ -8,8 +8,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 def keep_scratch_memory() -> None:
     """Else each block's arrays go back to the kernel, at 75,000 page faults for 256 MB of logs."""
-    _call("mallopt", _MMAP_THRESHOLD, 2 << 20)
-    _call("mallopt", _TRIM_THRESHOLD, 8 << 20)
+    _call("mallopt", _MMAP_THRESHOLD, 3 << 20)
+    _call("mallopt", _TRIM_THRESHOLD, 16 << 20)
     _call("mallopt", _ARENA_MAX, 1)  # a thread's own arena could not be trimmed
 
 

@@ -15,7 +15,7 @@ from cplx.formats.record import Record, object_of, text_of
 from cplx.model import REQUESTS, Event, Role
 from cplx.store.known_line import Line
 from cplx.store.reading import Group, by_block, group_records
-from cplx.store.search import are_obscured, block_bytes, following
+from cplx.store.search import are_obscured, following
 from cplx.store.snapshot import Snapshot
 
 # Which lines a record is, each with the culprit that it names or "".
@@ -104,7 +104,7 @@ class Matcher:
         is_sure = singled_out | are_obscured(snapshot, rows)
         for group in by_block(snapshot, rows):
             is_wanted = is_sure[group.places] | ~group.is_inside
-            if not is_wanted.all() and (data := block_bytes(group)) is not None:
+            if not is_wanted.all() and (data := group.region.data) is not None:
                 is_wanted |= (
                     following(self._searched.ends_in(data), group.starts + 1, len(data) + 1) <= group.ends
                 )

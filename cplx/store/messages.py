@@ -11,7 +11,7 @@ import numpy as np
 from cplx.arrays import Array
 from cplx.formats.vector.lines import Lines
 from cplx.store.reading import Group
-from cplx.store.search import are_obscured, block_bytes, following, occurrences
+from cplx.store.search import are_obscured, following, occurrences
 from cplx.store.snapshot import Snapshot
 
 # Decoding so many records costs as much as searching their block.
@@ -39,7 +39,7 @@ def find_messages(snapshot: Snapshot, rows: Array, group: Group) -> Messages | N
         for name, locate in (("zap", _in_zap), ("klog", _in_klog))
     }
     chosen = {locate: which for locate, which in chosen.items() if len(which) >= _FEWEST_RECORDS}
-    if not chosen or (data := block_bytes(group)) is None:
+    if not chosen or (data := group.region.data) is None:
         return None
     block, found = Lines(data), []
     for locate, which in chosen.items():

@@ -1,6 +1,6 @@
 """From rows back to bytes and to whole events. Ask for many rows at once: each block is then read once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from cplx.formats.text import as_text
 from cplx.model import Event, Level, Role
 from cplx.sources.unpack.saved import SavedBlock
 from cplx.store.snapshot import Snapshot, Writer
-from cplx.store.text import StreamText, contents_of
+from cplx.store.text import Region, StreamText, newlines_of
 
 OVERWRITTEN = "(overwritten: the file has changed since it was loaded)"
 
@@ -36,7 +36,8 @@ class Group(NamedTuple):
     places: Array  # in the rows that were asked for
     text: StreamText
     block: int
-    starts: Array  # in the block
+    region: Region  # of the block
+    starts: Array  # in the region
     ends: Array
     is_inside: Array  # whole, in this block
 
@@ -45,6 +46,7 @@ class Group(NamedTuple):
             self.places[which],
             self.text,
             self.block,
+            self.region,
             self.starts[which],
             self.ends[which],
             self.is_inside[which],
@@ -65,7 +67,8 @@ def by_block(snapshot: Snapshot, rows: Array) -> Iterator[Group]:
             is_inside = (ends < bases[block + 1] - bases[block]) & (
                 columns.flags[rows[places]] & SCATTERED == 0
             )
-            yield Group(places, text, block, starts, ends, is_inside)
+            region = Region(text.blocks[block], int(starts[0]), int(ends.max()) + 1)  # with the newline
+            yield Group(places, text, block, region, starts - region.start, ends - region.start, is_inside)
 
 
 def batches(snapshot: Snapshot, rows: Array, size: int = _BATCH_BYTES) -> Iterator[Array]:
@@ -79,15 +82,15 @@ def batches(snapshot: Snapshot, rows: Array, size: int = _BATCH_BYTES) -> Iterat
 
 
 def group_records(group: Group) -> list[bytes | None]:
-    contents = contents_of(group.text.blocks[group.block])
-    if contents is None:
-        return [None] * len(group.places)
-    found: list[bytes | None] = list(
-        map(contents.data.__getitem__, map(slice, group.starts.tolist(), group.ends.tolist()))
-    )
-    for at in np.flatnonzero(~group.is_inside).tolist():
-        start, end = int(group.starts[at]), int(group.ends[at])
-        found[at] = group.text.record(group.text.starts[group.block] + start, end - start)
+    starts, ends = group.starts.tolist(), group.ends.tolist()
+    found: list[bytes | None] = [None] * len(starts)
+    apart: Iterable[int] = range(len(starts))
+    if group.region.is_worth_reading_for(len(starts)) and (data := group.region.data):
+        found = [data[start:end] for start, end in zip(starts, ends, strict=True)]
+        apart = np.flatnonzero(~group.is_inside).tolist()
+    base = group.text.starts[group.block] + group.region.start
+    for at in apart:
+        found[at] = group.text.record(base + starts[at], ends[at] - starts[at])
     return found
 
 
@@ -105,7 +108,7 @@ class Batch:
 
     snapshot: Snapshot
     rows: Array
-    records: list[bytes]
+    records: list[bytes]  # within this module, None for one that was overwritten
     sources: list[str]
     lines: list[int]
     prefixes: list[Prefixes]
@@ -139,7 +142,7 @@ def _read(snapshot: Snapshot, rows: Array, numbered: bool) -> Batch:
     found, sources, prefixes = (np.empty(len(rows), object) for _ in range(3))
     lines = np.zeros(len(rows), np.int64)
     for group in by_block(snapshot, rows):
-        found[group.places] = np.array([data or b"" for data in group_records(group)], object)
+        found[group.places] = np.fromiter(group_records(group), object, len(group.places))
         sources[group.places] = np.array(encodable(group.text.files[group.block].name), object)
         prefixes[group.places] = group.text.known_prefixes
         if numbered:
@@ -190,14 +193,13 @@ def are_exported(snapshot: Snapshot, rows: Array) -> Array:
 
 
 def line_numbers(group: Group) -> Array:
-    block = group.text.blocks[group.block]
+    block = group.region.block
     if isinstance(block, SavedBlock):
         saved: Array = block.facts.lines[np.searchsorted(block.facts.starts, group.starts)]
         return saved
-    contents = contents_of(block)
-    if block is None or contents is None:
+    if block is None or (newlines := newlines_of(block)) is None:
         return np.zeros(len(group.places), np.int64)
-    return np.searchsorted(contents.newlines, group.starts) + block.first_line
+    return np.searchsorted(newlines, (group.starts + group.region.start).astype(np.int32)) + block.first_line
 
 
 def _event(

@@ -1,7 +1,7 @@
 """The view, marks and notes that a saved investigation brings with its events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,11 @@ from cplx.sources.unpack.saved import SavedBlock
 from cplx.store.snapshot import Snapshot
 
 
-@dataclass(frozen=True)
-class ViewState:
+class ViewState(NamedTuple):
     """What an investigation holds besides its events. Events are named by id."""
 
     query: str = ""
-    marks: Mapping[int, str] = field(default_factory=dict)  # each with its note, which may be empty
+    marks: Mapping[int, str] = {}  # each with its note, which may be empty
     cursor: int | None = None
     is_slowest_first: bool = False
     has_context: bool = False

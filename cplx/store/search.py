@@ -9,7 +9,7 @@ from cplx.formats.rows import OBSCURED
 from cplx.formats.text import as_text
 from cplx.store.reading import Group, by_block, group_records
 from cplx.store.snapshot import Snapshot
-from cplx.store.text import StreamText, contents_of
+from cplx.store.text import StreamText
 
 _SPARSE = 50  # with fewer wanted bytes than one in so many, searching record by record is quicker
 _COMMONEST_FIRST = b'"e t0ra:sion2,-1c/ldp.mu35946g87vbkfhyw'  # in control-plane logs
@@ -47,7 +47,7 @@ def group_contains(group: Group, is_obscured: Array, phrase: str) -> Array:
 
 def may_have_name(group: Group, is_obscured: Array, name: str) -> Array:
     """Holds for all records with a word that begins so, and for few others: not for `err` in `stderr`."""
-    data = block_bytes(group) or b""
+    data = group.region.data or b""
     values = np.frombuffer(data, np.uint8)
     places = occurrences(data, name.encode(), int(group.starts[0]), int(group.ends.max()))
     follows_letter = (values[places - 1] | 32) - np.uint8(ord("a")) < 26
@@ -62,18 +62,12 @@ def are_obscured(snapshot: Snapshot, rows: Array) -> Array:
     return found
 
 
-def block_bytes(group: Group) -> bytes | None:
-    """None if the file has changed since it was loaded."""
-    contents = contents_of(group.text.blocks[group.block])
-    return contents.data if contents else None
-
-
 def _find(group: Group, needle: bytes) -> Array:
-    data = block_bytes(group)
+    if (group.ends - group.starts).sum() * _SPARSE < group.ends[-1] - group.starts[0]:
+        return np.array([bool(record and needle in record.lower()) for record in group_records(group)], bool)
+    data = group.region.data
     if data is None or not needle:
         return np.full(len(group.places), data is not None)
-    if (group.ends - group.starts).sum() * _SPARSE < len(data):
-        return np.array([needle in (record or b"").lower() for record in group_records(group)], bool)
     places = occurrences(data, needle, int(group.starts[0]), int(group.ends.max()), any_case=True)
     hits: Array = following(places, group.starts, len(data)) + len(needle) <= group.ends
     return hits

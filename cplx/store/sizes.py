@@ -8,7 +8,7 @@ from cplx.arrays import Array
 from cplx.formats.plain.decode import decode_bytes, unwrapped_text
 from cplx.model import STORAGE_REQUESTS, Role
 from cplx.store.reading import by_block, group_records
-from cplx.store.search import are_obscured, block_bytes, occurrences
+from cplx.store.search import are_obscured, occurrences
 from cplx.store.snapshot import Snapshot, role_table
 
 _SIZE, _LENGTH = b"size", b"len:"
@@ -41,7 +41,7 @@ def sizes(snapshot: Snapshot, rows: Array) -> Sizes:
     has_failed_to_apply = (roles == Role.OTHER) & (snapshot.columns.key[rows] != 0)
     places = np.flatnonzero(_IS_STORAGE[roles] | _IS_API_TRACE[roles] | has_failed_to_apply)
     for group in by_block(snapshot, rows[places]):
-        if (data := block_bytes(group)) is None:
+        if (data := group.region.data) is None:
             continue
         own = places[group.places]
         words = (_SIZE, _LENGTH) if _IS_API_TRACE[roles[own]].any() else (_SIZE,)

@@ -9,26 +9,43 @@ import numpy as np
 from cplx.arrays import Array
 from cplx.formats.parser import Extents
 from cplx.formats.plain.unwrap import WriterKey
-from cplx.sources.blocks import Block, LogFile, Stream
+from cplx.sources.blocks import PAGE_BYTES, Block, DiskBlock, LogFile, Stream
 
-CACHED_BLOCKS = 8
+UNPACKED_BLOCKS = 8
 
 
-class Contents:
-    """A block that has been read again."""
+class Region:
+    """A part of a block that holds at least these bytes. It is read when first needed."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    def __init__(self, block: Block | None, start: int, end: int) -> None:
+        self.block = block
+        self._pages = start // PAGE_BYTES, (end - 1) // PAGE_BYTES + 1
+        self.start = self._pages[0] * PAGE_BYTES if isinstance(block, DiskBlock) else 0
 
     @cached_property
-    def newlines(self) -> Array:
-        return np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))
+    def data(self) -> bytes | None:
+        """None if the file has changed since it was loaded."""
+        if isinstance(self.block, DiskBlock):
+            return self.block.read_pages(*self._pages)
+        return unpacked(self.block) if self.block else None
+
+    def is_worth_reading_for(self, records: int) -> bool:
+        """Else each is better read by itself."""
+        pages = self._pages[1] - self._pages[0]
+        return "data" in vars(self) or not isinstance(self.block, DiskBlock) or pages <= 2 * records
 
 
-@lru_cache(maxsize=CACHED_BLOCKS)
-def contents_of(block: Block | None) -> Contents | None:
-    data = block.read() if block else None
-    return None if data is None else Contents(data)
+@lru_cache(maxsize=UNPACKED_BLOCKS)
+def unpacked(block: Block) -> bytes | None:
+    return block.read()
+
+
+@lru_cache(maxsize=2 * UNPACKED_BLOCKS)
+def newlines_of(block: Block) -> Array | None:
+    data = block.read() if isinstance(block, DiskBlock) else unpacked(block)
+    return (
+        None if data is None else np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")).astype(np.int32)
+    )
 
 
 @dataclass(eq=False)
@@ -56,10 +73,11 @@ class StreamText:
         for start, end in self.extents.get(offset) or [(offset, offset + size)]:
             index = bisect_right(self.starts, start) - 1
             while start < end:
-                contents, base = contents_of(self.blocks[index]), self.starts[index]
-                if contents is None:
+                region = Region(self.blocks[index], start - self.starts[index], end - self.starts[index])
+                if region.data is None:
                     return None
-                parts.append(contents.data[start - base : end - base].removesuffix(b"\n"))
+                base = self.starts[index] + region.start
+                parts.append(region.data[start - base : end - base].removesuffix(b"\n"))
                 index += 1
                 start = self.starts[index]
         return b"\n".join(parts)

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import fields
 
 import pytest
 
@@ -246,7 +245,7 @@ def test_the_local_zone_has_its_summer_and_winter():
 
 def test_a_call_repeats_its_clusters_and_rules():
     given = {"sources": ("a.log",), "clusters": (("east", "ssh://cp1"),), "rules": ("site.toml",)}
-    call = Call(**dict.fromkeys(one.name for one in fields(Call)) | {"tz": "UTC", "root": "/"} | given)
+    call = Call(**dict.fromkeys(Call._fields) | {"tz": "UTC", "root": "/"} | given)
     assert call.arguments() == ["a.log", "--cluster", "east=ssh://cp1", "--rules", "site.toml"]
 
 

@@ -12,7 +12,6 @@ from cplx.export.settings import FORMATS, SAVED, Settings
 from cplx.export.writer import Exporter
 from cplx.model import CplxError
 from cplx.query.syntax import QueryError, parse
-from cplx.store.text import contents_of
 from tests.export.support import everything
 from tests.support import index_of, load, matching, run, zap
 
@@ -36,7 +35,6 @@ def test_overwritten_events_are_left_out_and_counted(tmp_path, redact):
     (tmp_path / "a.log").write_text(zap("old") * 3)
     snapshot = load(tmp_path / "a.log")
     (tmp_path / "a.log").write_text(zap("new") * 3)
-    contents_of.cache_clear()
     for name in {*FORMATS, SAVED} - {"markdown"}:
         exporter = Exporter(Settings(name, redact=redact))
         assert b"new" not in b"".join(exporter.chunks(everything(snapshot)))

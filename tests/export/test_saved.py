@@ -92,7 +92,7 @@ def test_the_view_the_marks_and_the_notes_come_back(reopen):
     state = ViewState("level>=error", {0: "outside the view", 2: ""}, 2, True, True, False)
     saved = reopen(View(logs, logs.order[2:]), state=state)
     assert [one.message for one in matching(saved)] == ["one", "three"]
-    assert saved_state(saved) == replace(state, marks={0: "outside the view", 1: ""}, cursor=1)
+    assert saved_state(saved) == state._replace(marks={0: "outside the view", 1: ""}, cursor=1)
     assert saved_state(logs) is None
     assert b"Note: outside the view" in written(saved, "markdown", state=saved_state(saved))
 

@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from cplx.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, DiskBlock, zstd
+from cplx.sources.blocks import BLOCK_BYTES, DISK_BLOCK_BYTES, MAX_LINE_BYTES, DiskBlock, zstd
 from tests.sources.reading import append, lines, write
 from tests.support import load, matching
 
@@ -40,7 +40,7 @@ def run_reader(prelude, *arguments, **options):
 
 
 def test_a_plain_file_gives_blocks_of_whole_lines_that_can_be_read_again(tmp_path, read, monkeypatch):
-    data = lines(0, 40_000) + b"no newline"
+    data = lines(0, 80_000) + b"no newline"
     write(tmp_path / "etcd.log", data).chmod(0o640)
     monkeypatch.chdir(tmp_path)
     reading = read("./etcd.log")
@@ -154,7 +154,10 @@ def test_other_oddities_pass_untouched(tmp_path, read, data, wrap):
     assert reading.data == data and not reading.notices
 
 
-@pytest.mark.parametrize("hole", [64, 5000, BLOCK_BYTES - len(lines(0, 3)) - 10, 3 * BLOCK_BYTES])
+@pytest.mark.parametrize(
+    "hole",
+    [64, 5000, *(size - len(lines(0, 3)) - 10 for size in (BLOCK_BYTES, DISK_BLOCK_BYTES)), 3 * BLOCK_BYTES],
+)
 @WRAPPINGS
 def test_holes_are_skipped_and_end_the_line_before_them(tmp_path, read, hole, wrap):
     data = bytes(hole) + lines(0, 3) + bytes(hole) + b"cut" + bytes(hole) + lines(3, 5) + bytes(hole)

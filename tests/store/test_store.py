@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from cplx.arrays import Table
 from cplx.load.index import Index
 from cplx.load.memory_limit import MemoryLimit
 from cplx.query.filter import Filter
 from cplx.sources.base import Chunk
-from cplx.sources.blocks import LogFile, MemoryBlock, Stream
+from cplx.sources.blocks import PAGE_BYTES, LogFile, MemoryBlock, Stream
 from cplx.store.reading import OVERWRITTEN, event, events, records
-from cplx.store.text import contents_of
+from cplx.store.search import contains
 from tests.support import index_of, load, matching, zap
 
 HEAD = 'I0314 09:26:54.305100       1 trace.go:236] Trace[7]: "Get" url:/api/v1/nodes/n1 (14-Mar-2026 09:26:53.400) (total time: 905ms):\n'
@@ -100,9 +101,32 @@ def test_an_overwritten_file_shows_no_other_records_text(tmp_path):
     path.write_text(zap("mine", level="warn"))
     snapshot = load(path)
     path.write_text(zap("evil", level="warn"))
-    contents_of.cache_clear()
     assert (event(snapshot, 0).message, event(snapshot, 0).level.label) == (OVERWRITTEN, "warn")
     assert matching(snapshot, "evil") == []
+
+
+def test_a_change_takes_only_the_records_of_its_page(tmp_path):
+    path, lines = tmp_path / "etcd.log", [zap(f"line {number:05}").encode() for number in range(5000)]
+    path.write_bytes(b"".join(lines))
+    snapshot, size = load(path), len(lines[0])
+    with path.open("r+b") as file:
+        file.seek(3 * PAGE_BYTES + 5)
+        file.write(b"\0")
+    lost = range(3 * PAGE_BYTES // size, (4 * PAGE_BYTES - 1) // size + 1)
+    expected = [None if number in lost else line.rstrip() for number, line in enumerate(lines)]
+    assert records(snapshot, np.arange(5000)) == expected
+    assert records(snapshot, np.array([4999, lost[1], 0])) == [expected[4999], None, expected[0]]
+
+
+def test_any_few_records_are_found_as_among_all(tmp_path):
+    path = tmp_path / "etcd.log"
+    path.write_text("".join(zap(f"line {number} " + "x" * (number % 211)) for number in range(30_000)))
+    snapshot, random = load(path), np.random.default_rng(1)
+    for count in (1, 7, 300, 5000):
+        rows = random.choice(len(snapshot), count, replace=False)
+        found = [(one.line, one.message.split()[1]) for one in events(snapshot, rows)]
+        assert found == [(row + 1, str(row)) for row in rows.tolist()]
+        assert contains(snapshot, rows, "7 X").tolist() == [row % 10 == 7 and row % 211 > 0 for row in rows]
 
 
 def test_a_deleted_file_stays_readable(tmp_path):
@@ -124,3 +148,12 @@ def test_the_memory_limit_drops_the_oldest_and_ids_still_hold():
     assert messages(snapshot, snapshot.order) == [str(number) for number in range(dropped, 40)]
     assert snapshot.ids.of(snapshot.order).tolist() == list(range(dropped, 40))
     assert messages(snapshot, snapshot.ids.rows(np.array([0, 39]))) == ["39"]
+
+
+def test_a_table_numbers_values_as_they_come_and_never_gives_a_code_twice():
+    table = Table("")
+    assert table.codes(["b", "a", "b", ""]) == [1, 2, 1, 0] and table["c"] == 3
+    assert table.items_by_code == ["", "b", "a", "c"]
+    table.forget()
+    assert table.codes(["a", "", "d", "a"]) == [4, 0, 5, 4] and table["b"] == 6
+    assert table.items_by_code == ["", "", "", "", "a", "d", "b"]

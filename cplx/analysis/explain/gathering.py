@@ -19,7 +19,7 @@ from cplx.store.matching import Matches, matcher_for
 from cplx.store.reading import events
 from cplx.store.search import contains
 from cplx.store.snapshot import Snapshot, role_table, slices
-from cplx.store.text import contents_of
+from cplx.store.text import unpacked
 
 SLOW_MS = 300
 _LONG_WAIT_MS = 2000
@@ -86,7 +86,7 @@ class Gatherer:
         matches, worded = np.zeros(len(rows), np.int64), ~_HAS_NO_WORDS[role]
         matches[worded] = self._matcher.codes(self._snapshot, rows[worded], is_telling[worded])
         self._find_slow_webhooks(rows, measured, matches)
-        contents_of.cache_clear()  # the pass reads no block twice, and each worker would keep its own
+        unpacked.cache_clear()  # the pass reads no block twice, and each worker would keep its own
         pairs = matches * len(_MEASURED) + measured
         rows, (known, places) = rows[pairs != 0], np.unique(pairs[pairs != 0], return_inverse=True)
         meanings = [self._meaning(*divmod(pair, len(_MEASURED))) for pair in known.tolist()]

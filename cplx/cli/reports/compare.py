@@ -12,7 +12,7 @@ from cplx.export.tables import table_lines
 
 def report(call: Call, limit: int, as_json: bool) -> int:
     with call.opened(with_other_times=True) as loader:
-        view = call.load(loader)[0]
+        view = call.load(loader, by_time=False)[0]
     with progress("comparing") as tell:
         comparison = compare(view, limit, tell)
     if as_json:

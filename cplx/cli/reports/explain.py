@@ -12,7 +12,7 @@ from cplx.store.snapshot import Snapshot
 def report(call: Call, *, as_json: bool, check: bool) -> int:
     rules = site_rules(call.rules)
     with call.opened() as loader:
-        view = call.load(loader)[0]
+        view = call.load(loader, by_time=False)[0]
         found = explain(view, rules)
         if as_json:
             console.write_json(incidents_as_json(found.incidents, view.snapshot))

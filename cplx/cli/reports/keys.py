@@ -8,7 +8,7 @@ from cplx.cli.call import Call
 
 def report(call: Call, text: str, limit: int, as_json: bool) -> int:
     with call.opened(matches_only=True) as loader:
-        view = call.load(loader)[0]
+        view = call.load(loader, by_time=False)[0]
     finder = KeyFinder(view)
     found = finder.search(text, limit)
     if as_json:

@@ -12,7 +12,7 @@ from cplx.load.summary import Summary
 
 def report(call: Call, as_json: bool) -> int:
     with call.opened() as loader:
-        found = call.load(loader)[1].sources
+        found = call.load(loader, by_time=False)[1].sources
     if as_json:
         console.write_json([_as_json(source) for source in found])
     else:

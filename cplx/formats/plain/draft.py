@@ -1,7 +1,7 @@
 """A record that may still grow: which lines it takes, and when it is complete."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cplx.formats.clocks import Stamp
 from cplx.formats.envelopes.indented_json import is_heading
@@ -12,7 +12,7 @@ from cplx.formats.records import generic, klog, klog_trace, panic
 
 # A record takes no further line after more than this many of other writers'.
 MAX_GAP_LINES = 1000
-AROUND_ITEMS = replace(generic.PLAIN, name="marker")  # a JSON list's own lines
+AROUND_ITEMS = generic.PLAIN._replace(name="marker")  # a JSON list's own lines
 
 _BLOCK_END = re.compile(r"\s*>(?: |$)")
 

@@ -1,7 +1,5 @@
 """cplx's own jsonl export, which opens again with every field."""
 
-from dataclasses import replace
-
 from cplx.formats.clocks import Stamp, parse_any
 from cplx.formats.gotext import LONGEST_MS
 from cplx.formats.record import Format, Payload, Record, object_of, status_of, text_of
@@ -70,7 +68,7 @@ def restore(record: Record, original: Record) -> None:
         and original.trace
         and _as_printed(record.trace.steps) == _as_printed(original.trace.steps)
     ):
-        record.trace = replace(record.trace, steps=original.trace.steps)
+        record.trace = record.trace._replace(steps=original.trace.steps)
 
 
 def _as_printed(steps: tuple[Step, ...]) -> list[object]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,7 @@ from cplx.formats.components import component_named
 from cplx.formats.rows import Origin, Rows
 from cplx.model import ETCD, REQUESTS, SECOND, Role
 from cplx.store.snapshot import MemberIds, Writer, role_table
-from cplx.store.text import StreamText, contents_of
+from cplx.store.text import StreamText
 
 # So many of a log's records are always read. After them, only those that can tell what is still unknown.
 _ALWAYS_READ = 600
@@ -95,17 +95,16 @@ class MemberNames:
         self._evidence: dict[int, _Evidence] = {}  # by origin
         self._may_be_etcd = np.zeros(0, bool)  # by origin
 
-    def observe(self, rows: Rows, text: StreamText) -> None:
-        """Takes each batch of a stream's rows as it is loaded."""
+    def observe(self, rows: Rows, text: StreamText, data: bytes) -> None:
+        """Takes each batch of a stream's rows as it is loaded. `data` is the newest block's, if at hand."""
         if fresh := self._origins.items_by_code[len(self._may_be_etcd) :]:
             self._may_be_etcd = np.append(self._may_be_etcd, list(map(_may_be_etcd, fresh)))
-        places = np.flatnonzero(~_IS_REQUEST[rows.role])
-        places = places[self._may_be_etcd[rows.origin[places]]]
+        places = np.flatnonzero(~_IS_REQUEST.take(rows.role))
+        places = places[self._may_be_etcd.take(rows.origin.take(places))]
         for own in runs(places[np.argsort(rows.origin[places], kind="stable")], rows.origin):
             evidence = self._evidence.setdefault(int(rows.origin[own[0]]), _Evidence())
-            if len(own := own[_worth_reading(evidence, rows, own, text)]):
-                sizes = np.minimum(rows.size[own], _LONGEST_READ).tolist()
-                evidence.read(b"\n".join(filter(None, map(text.record, rows.offset[own].tolist(), sizes))))
+            if len(own := own[_worth_reading(evidence, rows, own, text, data)]):
+                evidence.read(b"\n".join(_records(text, data, rows.take(own))))
 
     def renumber(self, origins: Table[Origin], old_codes: Array) -> None:
         """The memory limit has kept only these origins."""
@@ -141,7 +140,14 @@ def _may_be_etcd(origin: Origin) -> bool:
     return origin.format.startswith("zap") or component_named(origin.program or "") == ETCD
 
 
-def _worth_reading(evidence: _Evidence, rows: Rows, own: Array, text: StreamText) -> Array:
+def _records(text: StreamText, data: bytes, rows: Rows) -> Iterator[bytes]:
+    for offset, size in zip(rows.offset.tolist(), np.minimum(rows.size, _LONGEST_READ).tolist(), strict=True):
+        start = offset - text.starts[-2]
+        is_at_hand = data and start >= 0 and offset not in text.extents
+        yield data[start : start + size] if is_at_hand else text.record(offset, size) or b""
+
+
+def _worth_reading(evidence: _Evidence, rows: Rows, own: Array, text: StreamText, data: bytes) -> Array:
     roles, numbers = rows.role[own], np.arange(len(own)) + evidence.records
     is_jump = np.diff(rows.clock[own], prepend=evidence.clock) < -_JUMP
     is_jump &= evidence.jumps + np.cumsum(is_jump) <= _MOST_JUMPS
@@ -154,10 +160,7 @@ def _worth_reading(evidence: _Evidence, rows: Rows, own: Array, text: StreamText
         evidence.last_start = int(last_starts[-1])
         is_wanted |= numbers - last_starts < _INTRODUCTION
     if not evidence.ids and not is_wanted.all():
-        newest = contents_of(text.blocks[-1])
-        may_name_id = newest is not None and (
-            b"local-member-id" in newest.data or b" at term " in newest.data
-        )
+        may_name_id = not data or b"local-member-id" in data or b" at term " in data
         is_wanted |= may_name_id | (roles == Role.ELECTION) | (rows.offset[own] < text.starts[-2])
     return is_wanted
 

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from cplx.sources.base import Chunk
-from cplx.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, DiskBlock, LogFile, MemoryBlock
+from cplx.sources.blocks import (
+    BLOCK_BYTES,
+    DISK_BLOCK_BYTES,
+    MAX_LINE_BYTES,
+    Block,
+    DiskBlock,
+    LogFile,
+    MemoryBlock,
+)
 from cplx.sources.machines.base import Entry, Handle
 from cplx.sources.reporter import SourceReporter
 from cplx.sources.unpack.byte_stream import strip_hole
@@ -48,7 +56,7 @@ class FileCursor:
         """Yields the new lines, and a last one without a newline only if `to_the_end`."""
         if self._offset > self._head_offset + HEAD_BYTES and not self.starts_like(self.handle):
             raise Moved
-        size = BLOCK_BYTES
+        size = usual = DISK_BLOCK_BYTES if self._can_read_again(streamed) else BLOCK_BYTES
         while True:
             # Reading the tail again with each block proves, in one call, that the file is still the same.
             start = len(self._tail)
@@ -69,14 +77,18 @@ class FileCursor:
                 end, self._in_hole, at_end = hole, True, False
             else:
                 end = len(data) if at_end and to_the_end else max(start, data.rfind(b"\n", start) + 1)
+            has_rest = end < len(data)
             if end > start:
-                size = BLOCK_BYTES
-                yield self._take(data, start, end, streamed)
+                size, chunk, data = usual, self._take(data, start, end, streamed), b""  # frees the buffer
+                yield chunk
             elif hole < 0 and not at_end:
                 size = self._widen(size)
             if at_end:
-                self.has_half_line = end < len(data)
+                self.has_half_line = has_rest
                 return
+
+    def _can_read_again(self, streamed: bool) -> bool:
+        return self.handle.on_local_disk and not streamed
 
     def _widen(self, size: int) -> int:
         """The size of the next try at a line that did not fit."""
@@ -117,7 +129,7 @@ class FileCursor:
         if self._offset == self._head_offset + len(self.head):
             self.head += lines[: HEAD_BYTES - len(self.head)]
         block: Block
-        if self.handle.on_local_disk and not streamed:
+        if self._can_read_again(streamed):
             block = DiskBlock(self.file, lines, self._offset, self.read_at)
         else:
             block = MemoryBlock(self.file, lines, streamed=streamed)

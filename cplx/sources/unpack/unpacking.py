@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from cplx.sources.base import Chunk
 from cplx.sources.blocks import MemoryBlock, Stream, is_a_date
@@ -19,8 +19,7 @@ from cplx.sources.unpack.sniffing import COMPRESSED, UTF16, FileType, Refused, f
 MAX_LAYERS = 8  # of compression and archives together: a .tar.gz counts two
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     """One input on its way through the layers that wrap it."""
 
     name: str
@@ -74,7 +73,7 @@ def unpack(
 def _deeper(packed: Packed) -> Packed:
     if packed.layers >= MAX_LAYERS:
         raise TooLarge(f"more than {MAX_LAYERS} layers of archives and compression")
-    return replace(packed, layers=packed.layers + 1)
+    return packed._replace(layers=packed.layers + 1)
 
 
 def _text(packed: Packed, buffers: Iterable[bytes], reporter: SourceReporter) -> Iterator[Chunk]:
@@ -104,8 +103,7 @@ def _archive(archive: Packed, members: Iterable[Member], reporter: SourceReporte
         excerpt, names = Excerpt(stream, files[-1].only_lines, reporter), Counter[str]()
         for entry, *_ in files:
             names[entry.path] += 1  # `tar -r` adds a second member of one name, and so does Talos
-            member = replace(
-                archive,
+            member = archive._replace(
                 name=entry.path + (f" ({names[entry.path]})" if names[entry.path] > 1 else ""),
                 stream=stream,
                 mode=entry.mode & (0o777 if archive.mode is None else archive.mode),
