@@ -1,7 +1,7 @@
 """The few things that all work on columns needs."""
 
 from collections.abc import Hashable
-from itertools import islice, repeat
+from itertools import islice, pairwise, repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -43,10 +43,17 @@ class Table(dict[Value, int], Generic[Value]):
 def distinct(values: Array) -> Array:
     """As `np.unique`, whose hash table is many times slower than a sort."""
     ordered = np.sort(values)
-    found: Array = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
-    return found
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered.compress(is_first)
 
 
 def runs(order: Array, labels: Array) -> list[Array]:
     """`order`, cut wherever the label changes."""
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
+    own = labels[order]
+    return cut(order, (own[1:] != own[:-1]).nonzero()[0] + 1) if len(order) else []
+
+
+def cut(values: Array, places: Array) -> list[Array]:
+    """As `np.split`, in a fifth of its time."""
+    return [values[start:end] for start, end in pairwise([0, *places.tolist(), len(values)])]

@@ -76,10 +76,10 @@ class Context:
         return found[self.logs.is_ours[found.origins]]
 
     def during(self, start: int, end: int, *kinds: SymptomKind) -> Symptoms:
-        if not self.table.mask(kinds).any():
+        if self.table.kinds.isdisjoint(kinds):
             return self.nothing
-        found = self.table.between(start, end).of(*kinds)
-        return found[self.is_shown[found.places]]
+        places = self.table.between(start, end, kinds)
+        return Symptoms(self.table, places.compress(self.is_shown.take(places)))
 
     def around(
         self, symptoms: Symptoms, *kinds: SymptomKind, before: int = 0, after: int = SECOND

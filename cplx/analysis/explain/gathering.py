@@ -7,16 +7,15 @@ from contextlib import closing
 import numpy as np
 
 from cplx.analysis.explain.common import symptom_kinds as kind
-from cplx.analysis.explain.common.time_breakdown import slow_webhook
 from cplx.analysis.explain.symptoms import SymptomKind, SymptomTable
+from cplx.analysis.explain.webhook_calls import slow_webhooks
 from cplx.analysis.operations import starts_of
-from cplx.arrays import Array, Table
+from cplx.arrays import Array, Table, distinct
 from cplx.model import API_REQUESTS, REQUESTS, STORAGE_REQUESTS, Level, Role
 from cplx.parallel import ordered_map
 from cplx.store.harmless import HARMLESS
 from cplx.store.known_line import Line
 from cplx.store.matching import Matches, matcher_for
-from cplx.store.reading import events
 from cplx.store.search import contains
 from cplx.store.snapshot import Snapshot, role_table, slices
 from cplx.store.text import unpacked
@@ -39,7 +38,7 @@ _BY_ROLE = {
 _MEASURED = Table[SymptomKind | None](None, *kind.ALL)
 # Numbers of kinds, each with its culprit: a form that a worker can send back.
 _Meaning = tuple[tuple[int, str], ...]
-_ROWS_PER_JOB = 1 << 14
+_ROWS_PER_JOB = 1 << 15
 
 
 class Gatherer:
@@ -85,11 +84,16 @@ class Gatherer:
         is_telling |= self._is_systemd[columns.origin[rows]]
         matches, worded = np.zeros(len(rows), np.int64), ~_HAS_NO_WORDS[role]
         matches[worded] = self._matcher.codes(self._snapshot, rows[worded], is_telling[worded])
-        self._find_slow_webhooks(rows, measured, matches)
+        webhooks = Table("")
+        named = self._find_slow_webhooks(rows, measured, matches, webhooks)
         unpacked.cache_clear()  # the pass reads no block twice, and each worker would keep its own
-        pairs = matches * len(_MEASURED) + measured
-        rows, (known, places) = rows[pairs != 0], np.unique(pairs[pairs != 0], return_inverse=True)
-        meanings = [self._meaning(*divmod(pair, len(_MEASURED))) for pair in known.tolist()]
+        kinds = (matches * len(webhooks) + named) * len(_MEASURED) + measured
+        rows, (known, places) = rows[kinds != 0], np.unique(kinds[kinds != 0], return_inverse=True)
+        codes = np.unravel_index(known, (len(self._matcher.matches), len(webhooks), len(_MEASURED)))
+        meanings = [
+            self._meaning(lines, what, webhooks.items_by_code[name])
+            for lines, name, what in np.transpose(codes).tolist()
+        ]
         shows = np.array(list(map(bool, meanings)), bool)[places]
         return rows[shows].astype(np.uint32), places[shows], meanings
 
@@ -160,16 +164,19 @@ class Gatherer:
         )[places]
         return found
 
-    def _find_slow_webhooks(self, rows: Array, measured: Array, matches: Array) -> None:
-        is_slow = np.isin(measured, [_MEASURED[kind.SLOW_WRITE], _MEASURED[kind.SLOW_PLAIN]]) & (matches != 0)
-        places = [
-            at
-            for at in np.flatnonzero(is_slow).tolist()
-            if kind.NAMES_WEBHOOK_TIME in self._kinds_of(self._matcher.matches.items_by_code[matches[at]])
+    def _find_slow_webhooks(self, rows: Array, measured: Array, matches: Array, names: Table[str]) -> Array:
+        """Corrects `measured`, and returns each row's code in `names`."""
+        is_slow = (measured == _MEASURED[kind.SLOW_WRITE]) | (measured == _MEASURED[kind.SLOW_PLAIN])
+        telling = [
+            code
+            for code in distinct(matches[is_slow]).tolist()
+            if kind.NAMES_WEBHOOK_TIME in self._kinds_of(self._matcher.matches.items_by_code[code])
         ]
-        for at, event in zip(places, events(self._snapshot, rows[places], numbered=False), strict=True):
-            if slow_webhook(event) is not None:
-                measured[at] = _MEASURED[kind.SLOW_WEBHOOK]
+        places, named = np.flatnonzero(is_slow & np.isin(matches, telling)), np.zeros(len(rows), np.int64)
+        for at, name in zip(places.tolist(), slow_webhooks(self._snapshot, rows[places]), strict=True):
+            if name is not None:
+                measured[at], named[at] = _MEASURED[kind.SLOW_WEBHOOK], names[name]
+        return named
 
     def _kinds_of(self, matches: Matches) -> dict[SymptomKind, str]:
         found: dict[SymptomKind, str] = {}
@@ -178,7 +185,7 @@ class Gatherer:
                 found[of] = found.get(of) or culprit
         return found
 
-    def _meaning(self, matches_code: int, measured_code: int) -> _Meaning:
+    def _meaning(self, matches_code: int, measured_code: int, webhook: str) -> _Meaning:
         matches, measured = (
             self._matcher.matches.items_by_code[matches_code],
             _MEASURED.items_by_code[measured_code],
@@ -196,7 +203,7 @@ class Gatherer:
         ):
             measured = None
         if measured:
-            meaning.setdefault(measured, "")
+            meaning.setdefault(measured, webhook)
         if meaning.keys() & {kind.ORDERED_STOP, kind.LEASE_LOST}:
             meaning.pop(kind.CRASH, None)  # an exit on purpose
         for qualifier in (kind.CANCELED, kind.NOT_FLOW_CONTROL, kind.NAMES_WEBHOOK_TIME):

@@ -1,13 +1,13 @@
 """The symptoms in one cluster's logs, and the ways in which causes select and group them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, KeysView, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from cplx.arrays import Array, Table, distinct, runs
+from cplx.arrays import Array, Table, cut, distinct, runs
 from cplx.model import MINUTE, SECOND, Event
 from cplx.store.known_line import Line
 from cplx.store.reading import events
@@ -54,7 +54,7 @@ class SymptomTable:
         return dict(found)
 
     @property
-    def kinds(self) -> Collection[SymptomKind]:
+    def kinds(self) -> KeysView[SymptomKind]:
         """Those that occur."""
         return self._meanings_by_kind.keys()
 
@@ -66,19 +66,19 @@ class SymptomTable:
                 self._masks[kinds][self._meanings_by_kind.get(kind, [])] = True
         return self._masks[kinds]
 
-    def between(self, start: int, end: int) -> "Symptoms":
-        first, last = self.end.searchsorted((start, end + _LONGEST_WAIT))
-        return Symptoms(
-            self, np.flatnonzero(self.start[first:last] <= end).astype(np.int32) + np.int32(first)
-        )
+    def between(self, start: int, end: int, kinds: tuple[SymptomKind, ...]) -> Array:
+        """The places of those that were under way."""
+        first, last = self.end.searchsorted((start, end + _LONGEST_WAIT)).tolist()
+        is_wanted = self.mask(kinds).take(self.meaning[first:last]) & (self.start[first:last] <= end)
+        places: Array = (is_wanted.nonzero()[0] + first).astype(np.int32)
+        return places
 
 
-@dataclass(frozen=True, eq=False)
 class Symptoms:
     """Some of a table's symptoms, in its order."""
 
-    table: SymptomTable
-    places: Array
+    def __init__(self, table: SymptomTable, places: Array) -> None:
+        self.table, self.places = table, places
 
     def __len__(self) -> int:
         return len(self.places)
@@ -87,7 +87,7 @@ class Symptoms:
         return Symptoms(self.table, self.places[which])
 
     def __or__(self, other: "Symptoms") -> "Symptoms":
-        return self.joined([other]) if other else self
+        return self.joined([other]) if self and other else self or other
 
     def __and__(self, other: "Symptoms") -> "Symptoms":
         return self[self.is_in(other)]
@@ -157,7 +157,7 @@ class Symptoms:
         return self.table.mask(kinds).take(self.meanings)
 
     def of(self, *kinds: SymptomKind) -> "Symptoms":
-        return self[self.are(*kinds)]
+        return self[self.are(*kinds)] if self else self
 
     def without(self, *kinds: SymptomKind) -> "Symptoms":
         return self[~self.are(*kinds)]
@@ -194,6 +194,8 @@ class Symptoms:
 
     def by_culprit(self, *kinds: SymptomKind) -> dict[str, "Symptoms"]:
         """By whom they name as one of these kinds, most lines first. "" stands for nobody."""
+        if not self:
+            return {}
         codes, places = np.unique(self.meanings, return_inverse=True)
         names, meanings = Table[str](), [self.table.meanings[code] for code in codes.tolist()]
         named = [names[next(filter(None, map(meaning.get, kinds)), "")] for meaning in meanings]
@@ -210,7 +212,7 @@ class Symptoms:
 
     def episodes(self, gap: int) -> Iterator["Symptoms"]:
         """Split wherever nothing was under way for longer than `gap`."""
-        for places in np.split(self.places, self.pauses(gap)) if self else ():
+        for places in cut(self.places, self.pauses(gap)) if self else ():
             yield Symptoms(self.table, places)
 
     def episode_numbers(self, gap: int) -> Array:
@@ -232,13 +234,13 @@ class Symptoms:
 
     def in_runs(self) -> "Symptoms":
         """Leaves out the lone ones. An operation has several lines, but only one in each role."""
-        kept, roles = np.zeros(len(self), bool), self.roles
-        for role in np.flatnonzero(np.bincount(roles) >= RUN_LENGTH):
-            places = np.flatnonzero(roles == role)
-            ends = self[places].ends
-            firsts = np.flatnonzero(ends[RUN_LENGTH - 1 :] - ends[: 1 - RUN_LENGTH] <= RUN_WINDOW)
-            for offset in range(RUN_LENGTH):
-                kept[places[firsts + offset]] = True
+        roles, reach = self.roles, RUN_LENGTH - 1
+        by_role = np.argsort(roles, kind="stable").astype(np.int32)
+        roles, ends = roles[by_role], self[by_role].ends
+        begins_run = (roles[reach:] == roles[:-reach]) & (ends[reach:] - ends[:-reach] <= RUN_WINDOW)
+        kept = np.zeros(len(self), bool)
+        for offset in range(RUN_LENGTH):
+            kept[by_role[offset : offset + len(begins_run)][begins_run]] = True
         return self[kept]
 
     def once_each(self) -> "Symptoms":

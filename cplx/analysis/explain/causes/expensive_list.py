@@ -30,7 +30,9 @@ def _find(context: Context) -> Iterator[Finding]:
     for lists in context.of(kind.SLOW_LIST).episodes(GAP):
         if len(lists) < RUN_LENGTH and lists.longest_wait < SEVERE:
             continue
-        for client, _ in lists.clients().most_common(_MOST_CLIENTS):
+        for client, count in lists.clients().most_common(_MOST_CLIENTS):
+            if count < RUN_LENGTH and lists.longest_wait < SEVERE:
+                break
             for evidence in lists.asked_by(client).episodes(GAP):
                 if (
                     _is_repeated(context, evidence, client)

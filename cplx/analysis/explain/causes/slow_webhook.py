@@ -1,6 +1,5 @@
 """Writes wait for an admission webhook, perhaps until they time out."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,7 @@ from cplx.analysis.explain.common import symptom_kinds as kind
 from cplx.analysis.explain.common.effects import SLOWNESS, with_lost_leases
 from cplx.analysis.explain.common.restarts import is_start_up
 from cplx.analysis.explain.common.storage import SEVERE
-from cplx.analysis.explain.common.time_breakdown import has_breakdown, mutating_webhooks, slow_webhook
+from cplx.analysis.explain.common.time_breakdown import has_breakdown, mutating_webhooks
 from cplx.analysis.explain.common.wording import listed, took
 from cplx.analysis.explain.context import FAILURE_GAP, GAP, Context
 from cplx.analysis.explain.symptoms import RUN_LENGTH, Symptoms
@@ -36,13 +35,9 @@ def _find(context: Context) -> Iterator[Finding]:
 
 def _finding(context: Context, evidence: Symptoms, writes: Symptoms) -> Finding:
     slow, timeouts = evidence.of(kind.SLOW_WEBHOOK), evidence.of(kind.WEBHOOK_TIMEOUT)
-    names = Counter(
-        {name: len(own) for name, own in timeouts.by_culprit(kind.WEBHOOK_TIMEOUT).items() if name}
-    )
-    for in_role in slow.grouped(slow.roles):  # traces come first, and name it more surely
-        if not names:
-            names.update(filter(None, map(slow_webhook, in_role.sample(3))))
-    name = next((name for name, _ in names.most_common(1)), None)
+    # Traces come first, and name it more surely.
+    names = (in_role.culprit(kind.SLOW_WEBHOOK) for in_role in slow.grouped(slow.roles))
+    name = timeouts.culprit(kind.WEBHOOK_TIMEOUT) or next(filter(None, names), None)
     summary = f"Writes waited for webhook {name}" if name else "Writes waited for an admission webhook"
     summary += f", for up to {took(slow.longest_wait)}" if slow else ""
     summary += ", and calls to it timed out." if timeouts else "."
