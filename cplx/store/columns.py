@@ -41,7 +41,8 @@ class Store:
         end = self.count + len(rows)
         for name in DTYPES:
             column = _with_room(getattr(self._rows, name), self.count, end)
-            column[self.count : end] = getattr(rows, name)
+            if (values := getattr(rows, name)).any():  # else its pages stay untouched
+                column[self.count : end] = values
             setattr(self._rows, name, column)
         self.count = end
 
