@@ -15,7 +15,8 @@ _FIELD_NAMES = """
     event-count group ID key len limit mediaType method name namespace operation protocol Reason resource
     resourceVersion resourceVersionMatch scope size subresource type UID url user-agent verb webhook writer
     firstWrite"""
-_NEXT_FIELD = re.compile(rf",(?=(?:{'|'.join(_FIELD_NAMES.split())}):)")
+_NEXT_FIELD = re.compile(rf",({'|'.join(_FIELD_NAMES.split())}):")
+_ERRORS = ("err", "error")
 _OPENING = re.compile(r' *(---|\[)(?=")')
 _TAIL = re.compile(r" ?(-?\d{1,12})ms \((\d\d:\d\d:\d\d\.\d+)\)(\]*)$", re.ASCII)
 _OLD_STEP = re.compile(r"\[([^\]]+)\] \[([^\]]+)\] (.*?)(?: ([\w-]+:\S.*))?$")
@@ -33,12 +34,22 @@ class _Item:
 
 
 def split_fields(text: str) -> tuple[tuple[str, str], ...]:
+    if ":" not in text:
+        return ()
+    first, *rest = _NEXT_FIELD.split(text)
+    name, _, value = first.partition(":")
+    pairs = ((name, value), *zip(rest[::2], rest[1::2], strict=True))
+    names = {name, *rest[::2]}
+    return pairs if len(names) == len(pairs) and names.isdisjoint(_ERRORS) else _rejoined(pairs)
+
+
+def _rejoined(pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """A name that returns, or follows an error, is still the last value: a client wrote it, or the error."""
     found: dict[str, list[str]] = {}
     last = ""
-    for part in _NEXT_FIELD.split(text) if ":" in text else ():
-        name, _, value = part.partition(":")
-        if name in found or last in ("err", "error"):  # still the last value: a client wrote it, or an error
-            found[last].append(part)
+    for name, value in pairs:
+        if name in found or last in _ERRORS:
+            found[last].append(f"{name}:{value}")
         else:
             found[name], last = [value], name
     return tuple((name, ",".join(parts)) for name, parts in found.items())

@@ -26,7 +26,7 @@ from cplx.formats.scan.scan_state import NO_LEVEL, ScanState
 from cplx.formats.scan.text_runs import TextRun, mark_followers, runs_among
 from cplx.formats.scan.traces import first_date
 from cplx.formats.scan.zap import ZapScan
-from cplx.formats.vector.lines import Lines
+from cplx.formats.vector.lines import Lines, in_portions
 from cplx.model import Level
 
 # Setting up a scan, and finding a block's JSON members, cost as much as decoding so many lines.
@@ -109,11 +109,11 @@ class Scanner:
                 self._zap.scan(state, members, zap)
             if len(audit):
                 self._audit.scan(state, members, audit)
-        if len(which := state.opening_with(klog_json.OPENING)):
+        for which in in_portions(state.opening_with(klog_json.OPENING)):
             self._klog_json.scan(state, which)
         if len(which := state.opening_with(logrus.OPENING)):
             logrus.scan_logrus(state, which, self._claim_code)
-        if len(which := np.flatnonzero(initials == ord("2"))):
+        for which in in_portions(np.flatnonzero(initials == ord("2"))):
             self._capnslog.scan(state, which)
 
     def _add_envelopes(self, rows: Rows, peeled: Peeled, heads: Array) -> None:

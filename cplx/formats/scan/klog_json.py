@@ -28,7 +28,7 @@ class KlogJsonScan:
         self._openings = Memo(self._read_opening, 2)
 
     def scan(self, state: ScanState, which: Array) -> None:
-        entries = _parsed(list(state.lines.spans(state.starts[which], state.ends[which])))
+        entries = _parsed(state.lines.spans(state.starts[which], state.ends[which]))
 
         def values(name: str, *types: type) -> list[Any]:
             """The first type's empty value stands for any other."""

@@ -20,6 +20,7 @@ from cplx.formats.rows import Tables, audit_hash
 from cplx.formats.scan.scan_state import NO_LEVEL, ClaimCode, ScanState
 from cplx.formats.text import parse_object, repair
 from cplx.formats.understanding import HOLDS_RECORD
+from cplx.formats.vector.lines import in_portions
 from cplx.model import ETCD
 
 _NO_STAMP = Stamp(0, NO_CLOCK)
@@ -38,9 +39,10 @@ class OtherLines:
         """Returns the lines that are text. Their rows are complete, but they may continue a record."""
         firsts = state.lines.bytes.take(state.starts[which])
         which = which[(firsts > ord(" ")) & (firsts <= ord("~"))]
-        if not len(which):
-            return which
-        joined = b"\n".join(state.lines.spans(state.starts[which], state.ends[which]))
+        return np.concatenate([which[:0], *(self._scan(state, some) for some in in_portions(which))])
+
+    def _scan(self, state: ScanState, which: Array) -> Array:
+        joined = state.lines.joined(state.starts[which], state.ends[which])
         texts = joined.decode(errors="surrogateescape").split("\n")
         texts = texts if joined.isascii() else list(map(repair, texts))
         is_text = ~np.fromiter(map(bool, map(_any_opening().match, texts)), bool, len(texts))
@@ -65,7 +67,7 @@ class OtherLines:
         rows, peeled = state.rows, state.peeled
         rows.flags[which], rows.origin[which] = NO_CLOCK, self._claim_code(generic.PLAIN.name, None, False)
         rows.level[which] = NO_LEVEL
-        for at in np.flatnonzero(_may_name_level(state)[which]).tolist():
+        for at in np.flatnonzero(_may_name_level(state, which)).tolist():
             if (level := generic.level_in(texts[at])) is not None:
                 rows.level[which[at]] = level
         is_etcd = np.array([component_named(one.program or "") == ETCD for one in peeled.wrappers])
@@ -94,14 +96,15 @@ class OtherLines:
             column[which] = found
 
 
-def _may_name_level(state: ScanState) -> Array:
-    """Which lines' payloads hold a bracket and a letter, or four capitals in a row."""
-    data = state.lines.bytes
+def _may_name_level(state: ScanState, which: Array) -> Array:
+    """Which of these lines' payloads hold a bracket and a letter, or four capitals in a row."""
+    first = state.starts[which[0]]
+    data = state.lines.bytes[first : state.ends[which[-1]] + 3]
     capitals = data - np.uint8(ord("A")) < 26
     pairs = capitals[:-1] & capitals[1:]
     is_word = (pairs[:-2] & pairs[2:]) | ((data[:-3] == ord("[")) & (data[1:-2] >= ord("A")))
-    places = np.append(np.flatnonzero(is_word), len(data))
-    found: Array = places[places.searchsorted(state.starts)] < state.ends
+    places = np.append(np.flatnonzero(is_word), len(data)) + first
+    found: Array = places[places.searchsorted(state.starts[which])] < state.ends[which]
     return found
 
 

@@ -10,6 +10,7 @@ from cplx.arrays import Array
 WIDEST_WINDOW = 512
 
 _PADDING = 2 * WIDEST_WINDOW  # lets every read run past the last line
+_PORTION = 2048
 _HIGH_BITS = np.uint64(0x8080808080808080)
 _BYTE_NUMBERS = np.uint64(0x0001020304050607)
 #: Keeps the first n bytes of a word.
@@ -66,8 +67,14 @@ class Lines:
             found = texts[at] == literal
         return found
 
-    def spans(self, starts: Array, ends: Array) -> Iterator[bytes]:
-        return map(self.data.__getitem__, map(slice, starts.tolist(), ends.tolist()))
+    def spans(self, starts: Array, ends: Array) -> list[bytes]:
+        data = self.data
+        return [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+    def joined(self, starts: Array, ends: Array) -> bytes:
+        """The spans, with a newline between. Whole lines in a row are taken in one piece."""
+        is_apart = (starts[1:] != ends[:-1] + 1) | (self.bytes.take(ends[:-1]) != ord("\n"))
+        return b"\n".join(self.spans(starts[np.append(True, is_apart)], ends[np.append(is_apart, True)]))
 
 
 class Literals:
@@ -85,6 +92,11 @@ class Literals:
         words ^= self._words.take(numbers, axis=0)
         found: Array = reduce(np.bitwise_or, words.T) == 0
         return found
+
+
+def in_portions(which: Array) -> Iterator[Array]:
+    """For work that makes Python objects of lines: a whole block's would not fit in the CPU's cache."""
+    return (which[at : at + _PORTION] for at in range(0, len(which), _PORTION))
 
 
 def words_of(window: Array, at: int) -> Array:

@@ -60,7 +60,7 @@ class BulkMemo:
         if len(missed := (self._hashes.take(slots) != hashes).nonzero()[0]):
             _, firsts, inverse = np.unique(hashes[missed], return_index=True, return_inverse=True)
             firsts = missed[firsts]
-            fresh = self._work_out(list(lines.spans(starts[firsts], ends[firsts])))
+            fresh = self._work_out(lines.spans(starts[firsts], ends[firsts]))
             answers[missed] = fresh[inverse]
             self._hashes[slots[firsts]], self._answers[slots[firsts]] = hashes[firsts], fresh
         return answers.T

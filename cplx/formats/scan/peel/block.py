@@ -74,8 +74,8 @@ class Block:
 
     def replace_by(self, which: Array, lines: Lines) -> None:
         if len(which) < len(self.lines):
-            texts = np.array(list(self.lines.spans(self.starts, self.lines.ends)), object)
-            texts[which] = np.array(list(lines.spans(lines.starts, lines.ends)), object)
+            texts = np.array(self.lines.spans(self.starts, self.lines.ends), object)
+            texts[which] = np.array(lines.spans(lines.starts, lines.ends), object)
             lines = Lines(b"\n".join([*texts, b""]))
         self.lines, self.starts, self._holding = lines, lines.starts.copy(), {}
         self._doubt_decorated()

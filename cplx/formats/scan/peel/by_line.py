@@ -14,6 +14,7 @@ from cplx.formats.record import Payload
 from cplx.formats.scan.peel.block import Block, Kind
 from cplx.formats.text import parse_object
 from cplx.formats.understanding import HOLDS_RECORD
+from cplx.formats.vector.lines import in_portions
 
 _ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 _OF_JSON = re.compile(r'[\[\]{}],?\s*$|"\w+" ?: |\[ ?\{')  # a part of a list or of an object
@@ -30,11 +31,10 @@ def peel_by_line(block: Block, which: Array) -> None:
     which = which[~(is_odd | is_json | is_indented)]
     if not len(which):
         return
-    spans = b"\n".join(lines.spans(block.starts[which], lines.ends[which])).replace(b"\r\n", b"\n")
-    spans = spans.removesuffix(b"\r")
     # The patterns tell no digit from a 1, and many lines differ in nothing else.
     distinct = Table[str]()
-    shapes = np.array(distinct.codes(_split(spans.translate(_ONES))))
+    portions = (_split(_joined(block, some).translate(_ONES)) for some in in_portions(which))
+    shapes = np.concatenate([np.array(distinct.codes(texts)) for texts in portions])
     examples = distinct.items_by_code
 
     def matching(find: Callable[[str], object]) -> Array:
@@ -42,7 +42,7 @@ def peel_by_line(block: Block, which: Array) -> None:
 
     for text in compress(examples, matching(fitting.any_layout().match).tolist()):
         block.has_context |= not re.match(INDENTED.opening, text)
-    block.has_context |= any(opening.encode() in spans for opening in sections.OPENINGS) and any(
+    block.has_context |= any(map("\n".join(examples).__contains__, sections.OPENINGS)) and any(
         map(sections.section_after, examples)
     )
     has_prefix = matching(fitting.any_prefix().match)
@@ -53,9 +53,14 @@ def peel_by_line(block: Block, which: Array) -> None:
         may_be_wrapped |= lines.has(block.starts[which], quoting.opening.encode())
     before = block.wrapping[which]
     if may_be_wrapped.any() and not block.has_context:
-        _peel(block, which[may_be_wrapped], list(compress(_split(spans), may_be_wrapped.tolist())))
+        _peel(block, which[may_be_wrapped], _split(_joined(block, which[may_be_wrapped])))
     is_left = (matching(_OF_JSON.match) | matching(HOLDS_RECORD.search))[shapes]
     block.is_left[which[is_left & (block.wrapping[which] == before)]] = True
+
+
+def _joined(block: Block, which: Array) -> bytes:
+    spans = block.lines.joined(block.starts[which], block.lines.ends[which])
+    return spans.replace(b"\r\n", b"\n").removesuffix(b"\r")
 
 
 def _split(spans: bytes) -> list[str]:
