@@ -42,6 +42,10 @@ def as_cell(value: object) -> object:
         return text
     if not text.isprintable():
         text = "\n".join(map(display.safe, text.split("\n")))
+    return as_no_formula(text)
+
+
+def as_no_formula(text: str) -> str:
     return "'" + text if _FORMULA.match(text) else text
 
 

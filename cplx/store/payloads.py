@@ -38,7 +38,7 @@ def _peeled(records: list[bytes], envelopes: str) -> tuple[list[bytes], Array]:
     peeled = peel(lines)
     is_expected = np.array(["+".join(wrapper.envelopes) == envelopes for wrapper in peeled.wrappers])
     is_peeled = np.logical_and.reduceat(peeled.is_readable & is_expected[peeled.wrapper], firsts)
-    inner = list(peeled.lines.spans(peeled.starts, peeled.lines.ends))
+    inner = peeled.lines.spans(peeled.starts, peeled.lines.ends)
     if len(inner) > len(records):
         inner = [b"\n".join(inner[first:end]) for first, end in pairwise([*firsts.tolist(), len(inner)])]
     return inner, is_peeled

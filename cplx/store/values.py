@@ -32,7 +32,7 @@ def group_values(snapshot: Snapshot, rows: Array, group: Group, field: str, tabl
     """`rows` are the group's own."""
     codes, is_left = np.zeros(len(rows), np.uint32), np.ones(len(rows), bool)
     if field == "message" and (messages := find_messages(snapshot, rows, group)):
-        texts = list(messages.block.spans(messages.starts, messages.ends))
+        texts = messages.block.spans(messages.starts, messages.ends)
         by_text = {text: table[text.decode(),] for text in dict.fromkeys(texts)}
         codes[messages.which], is_left[messages.which] = list(map(by_text.__getitem__, texts)), False
     if field != "trace" and len(left := np.flatnonzero(is_left)) >= _FEWEST_FOR_READERS:

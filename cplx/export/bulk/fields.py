@@ -1,9 +1,7 @@
 """jsonl and csv."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,14 +9,13 @@ import orjson
 
 from cplx.arrays import Array
 from cplx.export import shapes
-from cplx.export.bulk.table import Merged, Table, columns_by_code, picked
+from cplx.export.bulk.table import Merged, Table, columns_by_code, picked, written_times
 from cplx.formats.keys import split_key
 from cplx.formats.record import Json
 from cplx.model import Level
 from cplx.store.reading import Batch
 
 _LEVELS = [level.label for level in Level]
-_NEEDS_QUOTES = re.compile('[",\r\n]').search
 _split_key = lru_cache(maxsize=1024)(split_key)
 
 
@@ -59,8 +56,10 @@ def _cells(name: str, values: list[Any]) -> list[str]:
     if name in ("trace", "fields"):
         texts = ("" if value is None else orjson.dumps(value).decode() for value in values)
         return [_quoted(text) if text.isprintable() else _cell(text) for text in texts]
-    if name in ("raw", "line", "duration_ms"):
-        return list(map(_cell, values))
+    if name in ("line", "duration_ms"):
+        return ["" if value is None else str(value) for value in values]
+    if name == "raw":  # these records are tidy, and so printable
+        return list(map(_quoted, map(shapes.as_no_formula, values)))
     cells = {value: _cell(value) for value in set(values)}
     return list(map(cells.__getitem__, values))
 
@@ -74,7 +73,9 @@ def _written(cell: object) -> str:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES(text) else text
+    if '"' in text:
+        return '"' + text.replace('"', '""') + '"'
+    return f'"{text}"' if "," in text or "\n" in text or "\r" in text else text
 
 
 def _columns(batch: Batch) -> Iterator[tuple[Array, list[Any]]]:
@@ -106,13 +107,13 @@ def _columns(batch: Batch) -> Iterator[tuple[Array, list[Any]]]:
         durations = rows.duration.astype(object)
         durations[np.isnan(rows.duration)] = None
         yield places, [
-            np.datetime_as_string(table.times[places].view("M8[us]"), timezone="UTC").tolist(),
+            written_times(table.times[places], "T", 6, "Z"),
             picked(_LEVELS, rows.level),
             component,
             node,
             picked(batch.sources, places),
             picked(batch.lines, places),
-            [count + 1 for count in map(str.count, raw, repeat("\n"))],
+            [text.count("\n") + 1 if "\n" in text else 1 for text in raw],
             message,
             caller,
             durations.tolist(),

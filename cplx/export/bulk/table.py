@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cplx.arrays import Array, runs
-from cplx.model import Event
+from cplx.model import MINUTE, Event
 from cplx.store.payloads import payloads
 from cplx.store.readers import READERS, Parts, Reader
 from cplx.store.reading import Batch, decoded
@@ -14,6 +14,7 @@ from cplx.store.reading import Batch, decoded
 Value = TypeVar("Value")
 
 _FORMATS = list(READERS)
+_POWERS = 10 ** np.arange(7, -1, -1, dtype=np.uint32)
 
 
 class Table:
@@ -45,7 +46,20 @@ class Table:
 
 
 def picked(values: list[Value], places: Array) -> list[Value]:
-    return list(map(values.__getitem__, places.tolist()))
+    return [values[at] for at in places.tolist()]
+
+
+def written_times(times: Array, separator: str, decimals: int, ending: str = "") -> list[str]:
+    """`2026-07-02T05:02:08.811`. numpy takes long to write a date, so it writes each minute once."""
+    minutes, within = np.divmod(times, MINUTE)
+    distinct, numbers = np.unique(minutes, return_inverse=True)
+    shape = f"0000-00-00{separator}00:00:00.{'0' * decimals}{ending}\n".encode()
+    texts = np.tile(np.frombuffer(shape, np.uint8), (len(times), 1))
+    texts[:, :16] = distinct.view("M8[m]").astype("S16")[numbers, None].view(np.uint8)
+    texts[:, 10] = ord(separator)
+    digits = within.astype(np.uint32)[:, None] // _POWERS[: 2 + decimals] % np.uint32(10)
+    texts[:, [17, 18, *range(20, 20 + decimals)]] += digits.astype(np.uint8)
+    return texts.tobytes().decode().splitlines()
 
 
 def by_code(codes: Array, value_of: Callable[[int], Value]) -> list[Value]:

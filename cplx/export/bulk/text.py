@@ -9,7 +9,7 @@ import numpy as np
 from cplx import display
 from cplx.arrays import Array
 from cplx.export import shapes
-from cplx.export.bulk.table import Merged, Table, by_code, picked
+from cplx.export.bulk.table import Merged, Table, by_code, picked, written_times
 from cplx.formats.rows import Request
 from cplx.model import MINUTE, Event, Level, Role
 from cplx.store.readers import Parts, read_klog_message
@@ -67,11 +67,10 @@ def _openings(table: Table, zone: tzinfo, with_node: bool) -> list[str]:
     times, columns = table.times, table.columns
     if zone is not display.UTC:
         times = times + np.array(by_code(times // MINUTE, offset), np.int64)
-    clocks = np.datetime_as_string((times // 1000).view("M8[ms]")).astype("U23")
-    clocks.view("U1")[10::23] = " "
+    clocks = written_times(times, " ", 3)
     writers = by_code(columns.origin.astype(np.int64) << 8 | columns.level, writer)
     durations = [f"{display.duration(ms):>6}" if ms == ms else "      " for ms in columns.duration.tolist()]
-    return [f"{a}{b}{c} " for a, b, c in zip(clocks.tolist(), writers, durations, strict=True)]
+    return [f"{a}{b}{c} " for a, b, c in zip(clocks, writers, durations, strict=True)]
 
 
 def _line(opening: str, headline: str, parts: Parts) -> str:
