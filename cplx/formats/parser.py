@@ -55,8 +55,10 @@ class StreamParser:
 
     def feed(self, data: bytes, offset: int, scanned: Scanned | None = None) -> Batch:
         """`data` is whole lines, which begin at `offset` in the stream."""
+        if lead := scanned.lead if scanned else 0:
+            self._assemble(data, offset, unscanned(Lines(data), slice(lead)))
         if not scanned or not self._may_trust(scanned):
-            scanned = unscanned(Lines(data))
+            scanned = unscanned(Lines(data), slice(lead, None))
         scanned = self._assemble(data, offset, scanned)
         unparsed = self._complete(scanned.rows, data)
         scanned.rows.offset += offset

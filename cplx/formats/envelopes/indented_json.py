@@ -9,16 +9,21 @@ from cplx.formats.text import loosely, undecorated
 #: What the lists of log entries are called by CloudWatch, Azure, Cloud Logging and Elasticsearch.
 LIST_NAMES = "events|logEvents|records|entries|hits"
 _LIST = re.compile(rf'"(?:{LIST_NAMES})" ?: \[')
-_LONGEST_HEADING = 24  # lines
+_ITEMS = '"items": ['
+LONGEST_HEADING = 24  # lines
 
 
 def is_heading(lines: Sequence[str]) -> bool:
     """Whether these stripped lines open a list whose items are entries of their own."""
-    if lines[-1] == "[" or len(lines) > _LONGEST_HEADING:
+    if lines[-1] == "[" or len(lines) > LONGEST_HEADING:
         return len(lines) == 1
-    if lines[-1] == '"items": [':  # and no object's own
+    if lines[-1] == _ITEMS:  # and no object's own
         return len(lines) <= 8 and any("audit.k8s.io" in line for line in lines)
     return bool(_LIST.fullmatch(lines[-1]))
+
+
+def may_end_heading(line: str) -> bool:
+    return line == _ITEMS or bool(_LIST.fullmatch(line))
 
 
 class _Entry:

@@ -10,12 +10,13 @@ import numpy as np
 
 from cplx.arrays import Array, Table
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, NO_ZONE, Stamp
-from cplx.formats.rows import Origin, Rows, Tables
+from cplx.formats.rows import OBSCURED, Origin, Rows, Tables
 from cplx.formats.scan import klog_json, logrus
 from cplx.formats.scan.audit import AuditScan
 from cplx.formats.scan.capnslog import CapnslogScan
 from cplx.formats.scan.envelope_clocks import reconciled
 from cplx.formats.scan.etcd_requests import EtcdRequests
+from cplx.formats.scan.indented import Entries, indented_entries
 from cplx.formats.scan.json_fields import JsonFields
 from cplx.formats.scan.klog import LEVEL_BY_LETTER, KlogScan
 from cplx.formats.scan.klog_json import KlogJsonScan
@@ -44,14 +45,16 @@ class Scanned(NamedTuple):
     dated: tuple[int, Stamp] | None = None  # as in a `Batch`
     local_clocks: Array | None = None  # see `Peeled`
     text_runs: Mapping[int, TextRun] = {}  # rows that count only if the line of this number begins a record
+    lead: int = 0  # so many lines come before all those, and must leave the line reader outside any entry
 
     def only(self, is_kept: Array) -> "Scanned":
         clocks = None if self.local_clocks is None else self.local_clocks[is_kept]
         return self._replace(rows=self.rows.take(is_kept), local_clocks=clocks, text_runs={})
 
 
-def unscanned(lines: Lines) -> Scanned:
-    return Scanned(Rows.blank(0), len(lines), np.arange(len(lines)), lines.starts, lines.ends)
+def unscanned(lines: Lines, which: slice = slice(None)) -> Scanned:
+    numbers = np.arange(len(lines))[which]
+    return Scanned(Rows.blank(0), len(lines), numbers, lines.starts[which], lines.ends[which])
 
 
 class Scanner:
@@ -78,11 +81,16 @@ class Scanner:
         lines = Lines(data)
         if len(lines) < _FEWEST_LINES:
             return unscanned(lines)
+        if entries := indented_entries(lines):
+            return _in_physical_lines(self._scan(entries.compact, joins_text=False), entries, lines)
+        return self._scan(lines, joins_text=True)
+
+    def _scan(self, lines: Lines, *, joins_text: bool) -> Scanned:
         state = ScanState(peel(lines))
         self._scan_formats(state)
         others = np.flatnonzero(state.peeled.is_readable & ~state.is_known & ~state.opens_with(b"Trace["))
         texts = self._others.scan(state, others)
-        leaders = mark_followers(state, texts) if len(texts) > 1 else None
+        leaders = mark_followers(state, texts) if joins_text and len(texts) > 1 else None
         heads = _undoubted(state)
         rows, last = state.rows.take(heads), state.last[heads]
         self._add_envelopes(rows, state.peeled, heads)
@@ -138,6 +146,25 @@ class Scanner:
                 _origin(peeled.wrappers[wrapper], *self._claims.items_by_code[claim])
             ]
         rows.origin = codes[pairs].astype(np.uint32)
+
+
+def _in_physical_lines(scanned: Scanned, entries: Entries, lines: Lines) -> Scanned:
+    """For the scan of the entries' compact lines."""
+    compact, rows, dated = entries.compact, scanned.rows, scanned.dated
+    starts = lines.starts[entries.firsts]
+    ends = lines.ends[entries.lasts[compact.ends.searchsorted(rows.offset + rows.size)]]
+    rows.offset = starts[compact.starts.searchsorted(rows.offset)]
+    rows.size = (ends - rows.offset).astype(np.uint32)
+    rows.flags |= OBSCURED
+    is_left = np.zeros(len(compact), bool)
+    is_left[scanned.left] = True
+    after = np.ones(len(lines) - 1 - entries.lasts[-1], bool)
+    left = np.flatnonzero(np.append(is_left.repeat(entries.lasts - entries.firsts + 1), after))
+    left += (lead := int(entries.firsts[0]))
+    dated = dated and (int(starts[compact.starts.searchsorted(dated[0])]), dated[1])
+    return Scanned(
+        rows, len(lines), left, lines.starts[left], lines.ends[left], dated, scanned.local_clocks, lead=lead
+    )
 
 
 def _origin(wrapper: Wrapper, format_name: str, component: str | None, is_sure: bool) -> Origin:
