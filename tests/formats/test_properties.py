@@ -209,3 +209,27 @@ def test_no_damage_loses_a_line_or_raises(template):
         assert json.loads(orjson.dumps(as_json(event)))["time"]
         assert not re.search("[\x00-\x1f\x7f-\x9f]", as_line(event, UTC))
         assert len(as_cells(event)) == len(as_json(event))
+
+
+REVERSED_JOURNAL = "Dec 25 09:26:54 cp-1 k3s[812]: {line}"
+
+
+def _backwards(records, template, rng):
+    return b"\n".join(_with_moving_clock("\n".join(records), template, rng).split(b"\n")[-2::-1]) + b"\n"
+
+
+@pytest.mark.parametrize("template", ["{line}", REVERSED_JOURNAL], ids=name_of)
+def test_the_scan_takes_the_traces_of_a_log_that_runs_backwards(template):
+    chosen = with_new_trace_ids([one for one in real_records() if "\nTrace[" in one][::2][:60])
+    data = _backwards(chosen, template, Random(1))
+    assert _share_scanned(data) > 0.6
+    assert rows_of([data]) == rows_of([data], scan=False)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_scan_equals_the_decoder_on_damaged_logs_that_run_backwards(seed):
+    rng = Random(seed)
+    chosen = with_new_trace_ids([OPENER, *rng.sample(real_records(), 60)])
+    lines = _backwards(chosen, REVERSED_JOURNAL, rng).split(b"\n")
+    blocks = cut(_damage(lines, rng, ["cut", "blank", "moved", "other stream"]), [rng.randrange(999)])
+    assert rows_of(blocks) == rows_of(blocks, scan=False)

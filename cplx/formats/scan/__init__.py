@@ -92,12 +92,12 @@ class Scanner:
         texts = self._others.scan(state, others)
         leaders = mark_followers(state, texts) if joins_text and len(texts) > 1 else None
         heads = _undoubted(state)
-        rows, last = state.rows.take(heads), state.last[heads]
+        rows, first, last = state.rows.take(heads), state.first[heads], state.last[heads]
         self._add_envelopes(rows, state.peeled, heads)
-        rows.offset = lines.starts[heads]
+        rows.offset = lines.starts[first]
         rows.size = (lines.ends[last] - rows.offset).astype(np.uint32)
         edges = np.zeros(len(lines) + 1, np.int8)
-        edges[heads] = 1
+        edges[first] = 1
         edges[last + 1] -= 1
         left = np.flatnonzero(np.cumsum(edges[:-1], dtype=np.int8) == 0)
         dated, local_clocks = first_date(state, heads, rows), state.peeled.local_clocks(heads)
@@ -174,5 +174,5 @@ def _origin(wrapper: Wrapper, format_name: str, component: str | None, is_sure: 
 
 def _undoubted(state: ScanState) -> Array:
     """The known records that no later line can continue, and whose first line continues none."""
-    is_first, is_followed = state.peeled.undoubted(state.begins)
-    return np.flatnonzero(state.is_known & ~is_first & is_followed[state.last])
+    is_doubtful, is_followed = state.peeled.undoubted(state.begins, state.last[state.is_known])
+    return np.flatnonzero(state.is_known & ~is_doubtful[state.first] & is_followed[state.last])

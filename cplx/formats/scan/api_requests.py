@@ -61,10 +61,11 @@ def _url_of(root: bytes, namespaces: bytes, resource: bytes, slash: bytes, subre
 
 def _stored_keys(state: ScanState, which: Array, collections: Iterable[str]) -> Iterator[str]:
     """A create's URL has no name, but the trace of its write to etcd has."""
-    starts, ends = state.ends[which].tolist(), state.starts[state.last[which]].tolist()
+    starts, ends = state.ends[state.first[which]].tolist(), state.starts[state.last[which]].tolist()
     nested = map(_NESTED_KEY.findall, repeat(state.lines.data), starts, ends)
-    for collection, keys in zip(collections, nested, strict=True):
-        for key in keys:
+    are_turned = (state.first[which] < which).tolist()
+    for collection, keys, is_turned in zip(collections, nested, are_turned, strict=True):
+        for key in reversed(keys) if is_turned else keys:
             if (full_key := PREFIX + key.decode()).startswith(collection):
                 yield full_key
                 break

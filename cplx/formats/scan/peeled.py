@@ -32,18 +32,24 @@ class Peeled(NamedTuple):
     wrappers: list[Wrapper]
     wrapper: Array  # an index into `wrappers`
     envelope_time: Array
+    may_run_backwards: bool = False
 
-    def undoubted(self, begins: Array) -> tuple[Array, Array]:
-        """Which lines are their writer's first, and which are followed by the beginning of a record.
+    def undoubted(self, begins: Array, ends: Array) -> tuple[Array, Array]:
+        """Which lines the one before may be a part of, and which are followed by the beginning of a record.
 
-        A first line may be the rest of a partial line in the block before.
+        `ends` are the last lines of known records. A writer's first line may be the rest of a partial line in
+        the block before.
         """
         before, after = neighbours(self.writer)
         is_followed = np.append(begins[1:], False) & np.append(begins, False)[after]
         if self.is_stray.any():
             strays = np.append(np.cumsum(self.is_stray), 0)
             is_followed &= strays[after] == strays[:-1]
-        return before < 0, is_followed
+        if not self.may_run_backwards:
+            return before < 0, is_followed
+        is_placed = np.append(begins, False)
+        is_placed[ends] = True
+        return ~is_placed[before], is_followed
 
     def local_clocks(self, which: Array) -> Array | None:
         """The envelopes' clocks that lack a zone, else 0; None if the block has none."""

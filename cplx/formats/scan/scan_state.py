@@ -25,7 +25,8 @@ class ScanState:
         self.first_words = lines.words[self.starts]
         self.begins = np.zeros(len(lines), bool)  # surely begins a record
         self.is_known = np.zeros(len(lines), bool)  # and its row is complete
-        self.last = np.arange(len(lines))  # the record's last line
+        # The record's lines. Its row is at its header: the first, or the last in a log that runs backwards.
+        self.first, self.last = np.arange(len(lines)), np.arange(len(lines))
 
     def opens_with(self, literal: bytes) -> Array:
         """Which payloads start with these bytes, at most eight."""

@@ -34,12 +34,14 @@ class TraceScan:
         lines, rows = state.lines, state.rows
         is_whole, last, names = _find_blocks(state, which, bodies)
         which, last, names = which[is_whole], last[is_whole], names[is_whole]
+        state.begins[last[last < which]] = True
         totals = lines.find(state.starts[last], b"]", 24) + 4
         total_ends = lines.find(totals, b"]", 24)
         took = durations(lines, totals, total_ends)
         is_timed = ~np.isnan(took) & (lines.bytes[totals - 1] == ord("["))
         is_timed &= lines.find(total_ends + 1, b"]", 24) == state.ends[last] - len(b"] END")
-        state.last[which], rows.duration[which] = last, took
+        state.first[which], state.last[which] = np.minimum(which, last), np.maximum(which, last)
+        rows.duration[which] = took
         which, names = which[is_timed], names[is_timed]
         is_other = self._requests.scan_handlers(state, which, names)
         which, names = which[is_other], names[is_other]
@@ -69,7 +71,9 @@ class TraceScan:
 
 def first_date(state: ScanState, heads: Array, rows: Rows) -> tuple[int, Stamp] | None:
     """The offset of the first Trace whose clock lacks a year, and the date in its header."""
-    for at in np.flatnonzero((state.last[heads] > heads) & (rows.flags & NO_YEAR != 0))[:1].tolist():
+    for at in np.flatnonzero((state.last[heads] > state.first[heads]) & (rows.flags & NO_YEAR != 0))[
+        :1
+    ].tolist():
         header = state.lines.data[state.starts[heads[at]] : state.ends[heads[at]]]
         if started := klog_trace.start_in(header.decode(errors="replace")):
             return int(rows.offset[at]), started
@@ -88,17 +92,27 @@ def _trace_ids(lines: Lines, at: Array) -> tuple[Array, Array]:
 
 
 def _find_blocks(state: ScanState, heads: Array, bodies: Array) -> tuple[Array, Array, Array]:
-    """For each header: whether its lines follow it up to an END, its last line, where its name is."""
+    """For each header: whether its lines lead to an END, which line that is, and where its name is."""
     lines, count = state.lines, len(state.lines)
     tails = state.opening_with(b"Trace[")
     ids, is_end = np.zeros(count, np.uint64), np.zeros(count, bool)
     both = np.concatenate((heads, tails))
     ids[both], names = _trace_ids(lines, np.concatenate((bodies, state.starts[tails])))
     is_end[tails] = lines.has(state.ends[tails] - 6, b"s] END")
-    goes_on = np.zeros(count + 1, bool)
-    tails = tails[tails > 0]
-    same = (ids[tails] == ids[tails - 1]) & (state.peeled.writer[tails] == state.peeled.writer[tails - 1])
-    goes_on[tails] = same & (ids[tails] != 0) & ~is_end[tails - 1]
-    breaks = np.flatnonzero(~goes_on)
-    last = breaks[np.searchsorted(breaks, heads, side="right")] - 1
-    return is_end[last], last, names[: len(heads)]
+    is_tail = np.zeros(count, bool)
+    is_tail[tails] = True
+    writers = state.peeled.writer
+    is_same = (ids[1:] == ids[:-1]) & (ids[1:] != 0) & (writers[1:] == writers[:-1])
+    ends = _ends(heads, is_same & is_tail[1:] & ~is_end[:-1])
+    if len(turned := np.flatnonzero(ends == heads)):  # in a log that runs backwards, the END comes first
+        goes_on = is_same & is_tail[:-1] & ~is_end[1:]
+        found = count - 1 - _ends(count - 1 - heads[turned], goes_on[::-1])
+        ends[turned] = np.where(np.append(False, is_same)[found], heads[turned], found)
+    return is_end[ends], ends, names[: len(heads)]
+
+
+def _ends(heads: Array, goes_on: Array) -> Array:
+    """The last line of each head's run. `goes_on` says of each line whether the next continues it."""
+    lasts = np.append(np.flatnonzero(~goes_on), len(goes_on))
+    found: Array = lasts[lasts.searchsorted(heads)]
+    return found

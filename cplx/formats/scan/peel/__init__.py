@@ -67,12 +67,17 @@ def _finished(block: Block, is_record: Array) -> Peeled:
             strays[:-1] == strays[before] - np.append(is_stray, False)[before]
         )
     may_turn = np.array([wrapping.may_run_backwards and bool(wrapping.stamp) for wrapping in wrappings])
-    if may_turn.any() and not is_record.all():
-        times = block.time[may_turn[codes]]
-        if len(times) and times[-1] <= times[0]:  # then a record's further lines come before it
-            is_readable &= is_record & np.append(is_record, True)[neighbours(writers)[0]]
+    times = block.time[may_turn[codes]] if may_turn.any() else block.time[:0]
+    # Then a record's further lines come before it.
+    is_turned = bool(len(times)) and bool(
+        times[-1] < times[0] or (times[-1] == times[0] and not is_record.all())
+    )
+    if is_turned:
+        is_readable &= is_record
     wrappers = list(map(_wrapper, wrappings))
-    return Peeled(block.lines, block.starts, is_readable, writers, is_stray, wrappers, codes, block.time)
+    return Peeled(
+        block.lines, block.starts, is_readable, writers, is_stray, wrappers, codes, block.time, is_turned
+    )
 
 
 def _wrapper(wrapping: Wrapping) -> Wrapper:
