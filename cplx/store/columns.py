@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from cplx.sources.blocks import zstd
 from cplx.store.snapshot import Ids, Memory, Snapshot, Writer, slices
 from cplx.store.text import StreamText
 
-BYTES_PER_EVENT = (
-    sum(np.dtype(dtype).itemsize for dtype in DTYPES.values()) + 4
-)  # with its place in the order
+# At most, and with its place in the order.
+BYTES_PER_EVENT = sum(np.dtype(dtype).itemsize for dtype in DTYPES.values()) + 4
+# These take 16 bits until a value needs more.
+_SELDOM_LARGE = ("size", "origin", "request")
 _ROWS_PER_STEP = 1 << 15
 
 #: Turns rows' clocks into UTC under the present guesses.
@@ -30,7 +32,7 @@ class Store:
     def __init__(self) -> None:
         self.count = 0
         self.texts: list[StreamText] = []
-        self._rows = Rows.blank(0)
+        self._rows = replace(Rows.blank(0), **dict.fromkeys(_SELDOM_LARGE, np.zeros(0, np.uint16)))
         self._timed = 0
         self._shifts: list[tuple[slice, bytes]] = []
         self._epoch = 0
@@ -40,8 +42,11 @@ class Store:
     def append(self, rows: Rows) -> None:
         end = self.count + len(rows)
         for name in DTYPES:
-            column = _with_room(getattr(self._rows, name), self.count, end)
-            if (values := getattr(rows, name)).any():  # else its pages stay untouched
+            column, values = getattr(self._rows, name), getattr(rows, name)
+            if column.dtype == np.uint16 and values.max(initial=0) > np.iinfo(np.uint16).max:
+                column = column[: self.count].astype(values.dtype)
+            column = _with_room(column, self.count, end)
+            if values.any():  # else its pages stay untouched
                 column[self.count : end] = values
             setattr(self._rows, name, column)
         self.count = end

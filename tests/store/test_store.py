@@ -157,3 +157,12 @@ def test_a_table_numbers_values_as_they_come_and_never_gives_a_code_twice():
     table.forget()
     assert table.codes(["a", "", "d", "a"]) == [4, 0, 5, 4] and table["b"] == 6
     assert table.items_by_code == ["", "", "", "", "a", "d", "b"]
+
+
+def test_a_column_widens_for_a_large_value_and_earlier_snapshots_keep_theirs():
+    index, file = Index(), LogFile("x.log", Stream("x.log"))
+    feed(index, file, zap("short"))
+    before = index.snapshot()
+    feed(index, file, zap("x" * 70_000) + zap("last"))
+    assert [len(one.message) for one in matching(index.snapshot())] == [5, 70_000, 4]
+    assert [one.message for one in matching(before)] == ["short"]

@@ -66,6 +66,7 @@ class Gatherer:
                 found.append((own_rows, np.array([meanings[one] for one in own_meanings], np.uint32)[places]))
         rows, codes = map(np.concatenate, zip(*found, strict=True))
         del found
+        codes = codes.astype(np.min_scalar_type(len(meanings)))
         order = np.argsort(self._snapshot.time[rows], kind="stable")
         rows, codes = rows[order], codes[order]
         del order
