@@ -22,7 +22,7 @@ from cplx.load.saved import restored
 from cplx.load.scanning import Scan, Scanning
 from cplx.load.starts import Starts
 from cplx.sources.base import PATIENCE_SECONDS, Chunk
-from cplx.sources.blocks import LogFile, Stream
+from cplx.sources.blocks import DiskBlock, LogFile, Stream
 from cplx.sources.unpack.saved import SavedBlock
 from cplx.store.columns import Store
 from cplx.store.snapshot import MemberIds, Snapshot, Writer
@@ -88,6 +88,8 @@ class Index:
         before = state.parser.lines_fed
         block.lines_before = state.files.get(block.file, 0)
         scanned = (scan or self.scanning.scan(data)).coded(self.tables, state.number) if self._scan else None
+        if scanned and scanned.lines_by_page is not None and isinstance(block, DiskBlock):
+            block.lines_by_page = scanned.lines_by_page.tolist()
         offset = state.text.add(block, data)
         if isinstance(block, SavedBlock):
             self._saved.add(state.number)

@@ -79,6 +79,7 @@ class DiskBlock(Block):
         self._offset = offset
         self._size = len(data)
         self._checksums = _checksums(data)
+        self.lines_by_page: list[int] = []  # the newlines before each; set by the loader, like `lines_before`
 
     def read(self) -> bytes | None:
         return self.read_pages(0, len(self._checksums))

@@ -17,7 +17,7 @@ from cplx.formats.text import as_text
 from cplx.model import Event, Level, Role
 from cplx.sources.unpack.saved import SavedBlock
 from cplx.store.snapshot import Snapshot, Writer
-from cplx.store.text import Region, StreamText, newlines_of
+from cplx.store.text import Region, StreamText
 
 OVERWRITTEN = "(overwritten: the file has changed since it was loaded)"
 
@@ -197,9 +197,11 @@ def line_numbers(group: Group) -> Array:
     if isinstance(block, SavedBlock):
         saved: Array = block.facts.lines[np.searchsorted(block.facts.starts, group.starts)]
         return saved
-    if block is None or (newlines := newlines_of(block)) is None:
-        return np.zeros(len(group.places), np.int64)
-    return np.searchsorted(newlines, (group.starts + group.region.start).astype(np.int32)) + block.first_line
+    region = group.region
+    if region.is_worth_reading_for(len(group.places)) and region.data:
+        return region.line_numbers(group.starts)
+    alone = ((Region(block, start, start + 1), start) for start in (group.starts + region.start).tolist())
+    return np.concatenate([own.line_numbers(np.array([start - own.start])) for own, start in alone])
 
 
 def _event(

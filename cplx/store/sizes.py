@@ -7,7 +7,7 @@ import numpy as np
 from cplx.arrays import Array
 from cplx.formats.plain.decode import decode_bytes, unwrapped_text
 from cplx.model import STORAGE_REQUESTS, Role
-from cplx.store.reading import by_block, group_records
+from cplx.store.reading import Group, by_block, group_records
 from cplx.store.search import are_obscured, occurrences
 from cplx.store.snapshot import Snapshot, role_table
 
@@ -20,6 +20,7 @@ _BEFORE = {
 }
 _SEPARATORS = (b":", b'":', b'": ', b'\\":', b'\\": ')
 _MOST_DIGITS = 12
+_FEWEST_IN_PLACE = 32  # records that are worth a search of their block
 _IS_API_TRACE = role_table({Role.HANDLER_TRACE, Role.INNER_TRACE})
 _IS_STORAGE = role_table(STORAGE_REQUESTS - {Role.ETCD_READ_LOOP, Role.SLOW_SQL})
 
@@ -40,28 +41,27 @@ def sizes(snapshot: Snapshot, rows: Array) -> Sizes:
     roles = snapshot.columns.role[rows]
     has_failed_to_apply = (roles == Role.OTHER) & (snapshot.columns.key[rows] != 0)
     places = np.flatnonzero(_IS_STORAGE[roles] | _IS_API_TRACE[roles] | has_failed_to_apply)
+    apart, texts = [places[:0]], list[bytes]()  # records that are searched together, outside their blocks
     for group in by_block(snapshot, rows[places]):
-        if (data := group.region.data) is None:
-            continue
         own = places[group.places]
-        words = (_SIZE, _LENGTH) if _IS_API_TRACE[roles[own]].any() else (_SIZE,)
-        found[:, own] = _in_spans(data, group.starts, group.ends, words, _IS_API_TRACE[roles[own]])
-        doubtful = np.flatnonzero(are_obscured(snapshot, rows[own]) | ~group.is_inside)
-        texts = [
-            unwrapped_text(decode_bytes(record, group.text.known_prefixes)).encode(errors="replace") + b"\n"
-            if record
-            else b"\n"
-            for record in group_records(group.only(doubtful))
-        ]
-        if texts:
-            edges = np.cumsum([0, *map(len, texts)])
-            found[:, own[doubtful]] = _in_spans(
-                b"".join(texts), edges[:-1], edges[1:], words, _IS_API_TRACE[roles[own[doubtful]]]
-            )
+        is_unreadable = are_obscured(snapshot, rows[own]) | ~group.is_inside
+        if data := len(own) >= _FEWEST_IN_PLACE and group.region.data:
+            found[:, own] = _in_spans(data, group.starts, group.ends, _IS_API_TRACE[roles[own]])
+        others = np.flatnonzero(is_unreadable | (not data))
+        apart.append(own[others])
+        for record, must_decode in zip(group_records(group.only(others)), is_unreadable[others], strict=True):
+            texts.append(_unwrapped(record, group) if record and must_decode else record or b"")
+    if texts:
+        edges, own = np.cumsum([0, *(len(text) + 1 for text in texts)]), np.concatenate(apart)
+        found[:, own] = _in_spans(b"\n".join([*texts, b""]), edges[:-1], edges[1:], _IS_API_TRACE[roles[own]])
     return Sizes(found[0], found[1])
 
 
-def _in_spans(data: bytes, starts: Array, ends: Array, words: tuple[bytes, ...], is_api: Array) -> Array:
+def _unwrapped(record: bytes, group: Group) -> bytes:
+    return unwrapped_text(decode_bytes(record, group.text.known_prefixes)).encode(errors="replace")
+
+
+def _in_spans(data: bytes, starts: Array, ends: Array, is_api: Array) -> Array:
     found, values = np.full((2, len(starts)), np.nan), np.frombuffer(data, np.uint8)
 
     def has(places: Array, text: bytes) -> Array:
@@ -69,7 +69,7 @@ def _in_spans(data: bytes, starts: Array, ends: Array, words: tuple[bytes, ...],
         fits: Array = window.view(f"S{len(text)}")[:, 0] == text
         return fits
 
-    for word in words:
+    for word in (_SIZE, _LENGTH) if is_api.any() else (_SIZE,):
         places = occurrences(data, word, int(starts[0]), int(ends.max()))
         spans = np.searchsorted(starts, places, side="right") - 1
         is_wanted = (places < ends[spans]) & (is_api[spans] | (word == _SIZE))

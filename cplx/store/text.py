@@ -29,6 +29,15 @@ class Region:
             return self.block.read_pages(*self._pages)
         return unpacked(self.block) if self.block else None
 
+    def line_numbers(self, places: Array) -> Array:
+        """Of these places in `data`; 0 if there is none."""
+        if not self.block or self.data is None:
+            return np.zeros(len(places), np.int64)
+        if isinstance(self.block, DiskBlock):
+            first = self.block.first_line + self.block.lines_by_page[self._pages[0]]
+            return _newlines(self.data).searchsorted(places) + first
+        return _newlines_of(self.block).searchsorted(places) + self.block.first_line
+
     def is_worth_reading_for(self, records: int) -> bool:
         """Else each is better read by itself."""
         pages = self._pages[1] - self._pages[0]
@@ -40,12 +49,13 @@ def unpacked(block: Block) -> bytes | None:
     return block.read()
 
 
-@lru_cache(maxsize=2 * UNPACKED_BLOCKS)
-def newlines_of(block: Block) -> Array | None:
-    data = block.read() if isinstance(block, DiskBlock) else unpacked(block)
-    return (
-        None if data is None else np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")).astype(np.int32)
-    )
+@lru_cache(maxsize=UNPACKED_BLOCKS)
+def _newlines_of(block: Block) -> Array:
+    return _newlines(unpacked(block) or b"")
+
+
+def _newlines(data: bytes) -> Array:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
 
 
 @dataclass(eq=False)

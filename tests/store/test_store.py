@@ -115,6 +115,8 @@ def test_a_change_takes_only_the_records_of_its_page(tmp_path):
     lost = range(3 * PAGE_BYTES // size, (4 * PAGE_BYTES - 1) // size + 1)
     expected = [None if number in lost else line.rstrip() for number, line in enumerate(lines)]
     assert records(snapshot, np.arange(5000)) == expected
+    numbers = [one.line for one in events(snapshot, np.arange(5000)) if one.message != OVERWRITTEN]
+    assert numbers == [number + 1 for number in range(5000) if number not in lost]
     assert records(snapshot, np.array([4999, lost[1], 0])) == [expected[4999], None, expected[0]]
 
 

@@ -29,6 +29,7 @@ from cplx.formats.scan.traces import first_date
 from cplx.formats.scan.zap import ZapScan
 from cplx.formats.vector.lines import Lines, in_portions
 from cplx.model import Level
+from cplx.sources.blocks import PAGE_BYTES
 
 # Setting up a scan, and finding a block's JSON members, cost as much as decoding so many lines.
 _FEWEST_LINES, _FEWEST_JSON_LINES = 48, 16
@@ -46,6 +47,7 @@ class Scanned(NamedTuple):
     local_clocks: Array | None = None  # see `Peeled`
     text_runs: Mapping[int, TextRun] = {}  # rows that count only if the line of this number begins a record
     lead: int = 0  # so many lines come before all those, and must leave the line reader outside any entry
+    lines_by_page: Array | None = None  # the newlines before each page
 
     def only(self, is_kept: Array) -> "Scanned":
         clocks = None if self.local_clocks is None else self.local_clocks[is_kept]
@@ -80,10 +82,12 @@ class Scanner:
     def scan(self, data: bytes) -> Scanned:
         lines = Lines(data)
         if len(lines) < _FEWEST_LINES:
-            return unscanned(lines)
-        if entries := indented_entries(lines):
-            return _in_physical_lines(self._scan(entries.compact, joins_text=False), entries, lines)
-        return self._scan(lines, joins_text=True)
+            scanned = unscanned(lines)
+        elif entries := indented_entries(lines):
+            scanned = _in_physical_lines(self._scan(entries.compact, joins_text=False), entries, lines)
+        else:
+            scanned = self._scan(lines, joins_text=True)
+        return scanned._replace(lines_by_page=lines.ends.searchsorted(np.arange(0, len(data), PAGE_BYTES)))
 
     def _scan(self, lines: Lines, *, joins_text: bool) -> Scanned:
         state = ScanState(peel(lines))
