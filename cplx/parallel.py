@@ -76,7 +76,7 @@ class Pool(Generic[Item, Result]):
             jobs.append(job := _Job[Item, Result](item))
             if not self._hand_over(job):
                 self._do(job)
-            while jobs and (jobs[0].results or len(jobs) > 3 * len(self._asked)):
+            while jobs and (jobs[0].results or len(jobs) > 3 * len(self._asked) + 1):
                 yield self._finish(jobs.popleft())
         while jobs:
             yield self._finish(jobs.popleft())

@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -150,6 +151,15 @@ class Bench:
             has_lines(small.events), "export", "--format", "raw", "--redact", *small.files
         )
         yield rate("Export with `--redact`", small, redacted)
+        for logs in (self.bare, self.corpora["double"]):
+            yield rate("Follow a pipe, with `--max-memory 32`", logs, self.followed(logs))
+
+    def followed(self, logs: Corpus) -> Cost:
+        follow = (CPLX, "export", "-f", "--max-memory", "32", "--format", "raw", "-l", "warn", "-")
+        cost = measure.watched(("sh", "-c", f"{shlex.join(['cat', *logs.files])} | {shlex.join(follow)}"))
+        if not keeps_all(WARNING, logs)():
+            sys.exit("wrong result: cplx export -f")
+        return cost
 
     def start_up(self) -> Iterator[str]:
         yield from heading("Command", "Cost")

@@ -26,6 +26,10 @@ ENVELOPES = {
     '"_PID":"812","PRIORITY":"6","MESSAGE":"{json}"}}',
     "Fluent Bit's JSON": '{{"time":"{iso}123Z","stream":"stderr","log":"{json}","kubernetes":{{"pod_name":'
     '"{name}-cp-1","namespace_name":"kube-system","host":"cp-1","container_name":"{name}"}}}}',
+    "AKS's JSON": '{{"category":"{name}","properties":{{"log":"{json}\\n","stream":"stderr","pod":'
+    '"{name}-6d9f8c7b5-x2x9z"}},"time":"{iso}0Z"}}',
+    "CloudWatch's indented JSON": '{{\n  "logStreamName": "{name}-0123456789abcdef0123456789abcdef",\n'
+    '  "timestamp": {millis},\n  "message": "{json}",\n  "eventId": "{micros}{micros}"\n}}',
 }
 # The formats that sample_logs/ lacks are given as records.
 FORMATS = {
@@ -101,6 +105,7 @@ def _write(sample: str | tuple[str, ...], target: Path, size: int, envelope: str
             )
             if envelope:
                 known = {"iso": iso, "second": iso[11:19], "micros": micros, "name": name}
+                known["millis"] = micros // 1000
                 lines = text.split("\n")
                 text = "\n".join(
                     envelope.format(line=line, json=json.dumps(line)[1:-1], **known) for line in lines
