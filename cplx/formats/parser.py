@@ -175,7 +175,7 @@ class StreamParser:
             batch.extents[offset] = extents
             flags |= SCATTERED
         is_marked = bool(self._obscured) and any(place.start in self._obscured for place in places)
-        if is_marked or wrapping.is_rewritten or any(len(line.places) > 1 for line in lines):
+        if is_marked or any(line.wrapping.is_rewritten for line in lines):
             self._obscured.difference_update(place.start for place in places)
             flags |= OBSCURED
         if record.dated and stamp.lacks & (NO_YEAR | NO_CLOCK) and not batch.dated:

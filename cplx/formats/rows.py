@@ -15,7 +15,10 @@ from cplx.formats.record import Record
 OBSCURED = 8  # a search of its bytes could miss its text: it is split, coloured or oddly escaped
 SCATTERED = 16  # others' lines lie between its own
 # A line with one of these makes its record OBSCURED.
-OBSCURING = (b"\x1b", b"\\/", b'"MESSAGE":[', b"\\u001b", "\xa0".encode())
+OBSCURING = (
+    *(b"\x1b", b"\\/", b"\\u001b", "\xa0".encode()),
+    *(b'"MESSAGE"%b[' % colon for colon in (b":", b": ", b" : ")),
+)
 
 DTYPES = {
     "offset": np.int64,

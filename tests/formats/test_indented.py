@@ -3,11 +3,14 @@
 import json
 from random import Random
 
+import numpy as np
 import pytest
 
 from cplx.formats.envelopes.samples import wrap
 from cplx.formats.scan import Scanner
+from cplx.store.search import are_obscured
 from tests.formats.corpus import RECORDS, cut, real_records, rows_of, with_new_trace_ids
+from tests.support import index_of, matching
 
 ENTRIES = {
     "journal": '{"MESSAGE":"{json}","__REALTIME_TIMESTAMP":"1773480414305412","_PID":"8","SYSLOG_IDENTIFIER":"k3s"}',
@@ -80,3 +83,14 @@ def test_where_the_objects_are_not_what_they_seem(around):
     data = around(entries("none", real_records())[:40]).encode()
     for blocks in ([data], cut(data, [30])):
         assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_words_are_found_in_the_bytes_unless_these_hide_them(layout):
+    texts = [f'I0314 09:26:53.589793       1 a.go:1] line {number} says "/a/b"' for number in range(80)]
+    items = entries("journal", texts)
+    items[30]["MESSAGE"] = list(texts[30].encode())
+    text = LAYOUTS[layout](items).replace('line 50 says \\"/a/b', 'line 50 says \\"\\/a\\/b')
+    snapshot = index_of(text).snapshot()
+    assert len(matching(snapshot, "'says \"/a/b\"'")) == 80
+    assert np.count_nonzero(are_obscured(snapshot, snapshot.order)) == 2

@@ -26,6 +26,7 @@ from cplx.parallel import ordered_map
 from cplx.store.reading import Batch, Prefixes, are_exported, batches, read_batch
 from cplx.store.snapshot import Snapshot, View
 
+_INDENTED_JSON = re.compile(rb"[^!-~]*\{[^!-~]*\n")  # a name and its value may be on different lines
 _MEMBER_ID = re.compile(r"[0-9a-f]{12,16}")
 
 
@@ -194,7 +195,8 @@ class Redactor:
 def _are_unreadable(batch: Batch) -> Array:
     """Records whose bytes, even with their escapes undone, do not spell their text."""
     is_obscured = batch.snapshot.columns.flags[batch.rows] & OBSCURED != 0
-    found: Array = is_obscured | are_exported(batch.snapshot, batch.rows)
+    is_indented = np.fromiter(map(bool, map(_INDENTED_JSON.match, batch.records)), bool, len(batch))
+    found: Array = is_obscured | is_indented | are_exported(batch.snapshot, batch.rows)
     return found
 
 

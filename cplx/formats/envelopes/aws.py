@@ -84,6 +84,7 @@ CSV = Layout(
     "csv",
     _ROW,
     _Row,
+    rewrites=True,
     samples=(
         f'2026-03-14 09:26:54.305,"{{csv}}",etcd-{_HEX}',
         f'etcd-{_HEX},"{{csv}}",2026-03-14 09:26:54.305',

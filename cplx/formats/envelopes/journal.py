@@ -137,6 +137,7 @@ EXPORT = Layout(
     "journal-export",
     _CURSOR,
     _ExportEntry,
+    rewrites=True,
     samples=(
         "__CURSOR=s=0a1b;i=1\n__REALTIME_TIMESTAMP=1773480414305412\n_SELINUX_CONTEXT\n\v\0\0\0\0\0\0\0unconfined"
         "\n\nMESSAGE={line}\n_HOSTNAME=cp-1\nSYSLOG_IDENTIFIER=etcd\n",
@@ -146,6 +147,7 @@ VERBOSE = Layout(
     "journal-verbose",
     _VERBOSE_HEADER,
     _VerboseEntry,
+    rewrites=True,
     samples=(
         "Sat 2026-03-14 10:26:54.305412 CET [s=0a1b;i=1;b=2c;m=3d;t=64cf8961c5c84;x=4e]\n    _HOSTNAME=cp-1\n"
         "    MESSAGE={line}\n    SYSLOG_IDENTIFIER=etcd",

@@ -11,15 +11,7 @@ from cplx.formats.plain.backwards import Backwards, is_further_line, is_head
 from cplx.formats.plain.decode import Decoded, decode_bytes, decode_lines
 from cplx.formats.plain.draft import AROUND_ITEMS, Draft
 from cplx.formats.plain.entries import Joined, Joiner
-from cplx.formats.plain.unwrap import (
-    BARE,
-    REWRITTEN,
-    Line,
-    Place,
-    Unwrapper,
-    WriterKey,
-    make_line,
-)
+from cplx.formats.plain.unwrap import Line, Place, Unwrapper, WriterKey, make_line
 from cplx.formats.record import Format
 from cplx.formats.records import format_of, generic, klog, klog_trace
 from cplx.formats.text import is_blank
@@ -103,12 +95,12 @@ class Assembler:
                 self._close(draft)
 
     def _unwrap(self, lines: Iterable[Joined]) -> None:
-        for text, places, is_entry in lines:
+        for text, places, wrapping in lines:
             indent = len(text) - len(text.lstrip())
             if indent and self._continue_unpeeled(text, indent, places):
                 continue
             self._outer_indent = indent
-            line = self._unwrapper.unwrap(text, places, REWRITTEN if is_entry else BARE)
+            line = self._unwrapper.unwrap(text, places, wrapping)
             if line and not line.wrapping.envelopes and (last := self._last_line):
                 line = self._in_envelope_of(last, line)
             self._last_line = line

@@ -6,7 +6,7 @@ from cplx.formats.components import component_named
 from cplx.formats.envelopes.kinds import FurtherLines
 from cplx.formats.plain.backwards import is_further_line, is_head
 from cplx.formats.plain.entries import Joined, Joiner, opened_layout
-from cplx.formats.plain.unwrap import BARE, MAX_LAYERS, REWRITTEN, Line, Place, Unwrapper, Wrapping, WriterKey
+from cplx.formats.plain.unwrap import MAX_LAYERS, Line, Place, Unwrapper, Wrapping, WriterKey
 from cplx.formats.record import Format, Payload, Record, text_of
 from cplx.formats.records import capnslog, exported, format_of, generic, klog
 from cplx.formats.text import is_blank, loosely, parse_object, repair
@@ -47,11 +47,11 @@ def decode_bytes(data: bytes, known_prefixes: set[WriterKey], *, restoring: bool
     """Decodes a stored record, whose lines are known to belong together."""
     unwrapper = Unwrapper(known_prefixes)
     lines: list[Line] = []
-    for text, places, is_entry in _entries_in(data, known_prefixes):
+    for text, places, wrapping in _entries_in(data, known_prefixes):
         layers = len(lines[0].wrapping.envelopes) if lines else MAX_LAYERS
         if lines and lines[0].wrapping.further_lines is FurtherLines.HANGING:
             text = text.lstrip()
-        if line := unwrapper.unwrap(text, places, REWRITTEN if is_entry else BARE, layers):
+        if line := unwrapper.unwrap(text, places, wrapping, layers):
             lines.append(line)
     lines += unwrapper.give_up()
     return decode_lines(lines, restoring=restoring)

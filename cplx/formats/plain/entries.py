@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cplx.formats.envelopes.kinds import Entry, Layout
 from cplx.formats.plain.fitting import LAYOUTS, WriterKey, any_layout, outer_layer, which_of
-from cplx.formats.plain.unwrap import MAX_RECORD_BYTES, MAX_RECORD_LINES, Place
+from cplx.formats.plain.unwrap import BARE, MAX_RECORD_BYTES, MAX_RECORD_LINES, REWRITTEN, Place, Wrapping
 from cplx.formats.record import Payload
 from cplx.formats.records import format_of
 from cplx.formats.text import loosely, parse_object, undecorated
@@ -14,13 +14,14 @@ from cplx.formats.text import loosely, parse_object, undecorated
 class Joined(NamedTuple):
     text: str
     places: list[Place]
-    is_entry: bool = False  # else a physical line as it was
+    wrapping: Wrapping = BARE
 
 
 class Joiner:
     def __init__(self, known_prefixes: set[WriterKey]) -> None:
         self._known_prefixes = known_prefixes
         self._entry: Entry | None = None
+        self._wrapping = BARE  # of the entry
         self._held: list[tuple[bytes, Place]] = []
         self._size = 0
 
@@ -39,7 +40,7 @@ class Joiner:
             if not (layout := may_open and opened_layout(text)):
                 yield Joined(text, [place])
                 return
-            self._entry = layout.entry()
+            self._entry, self._wrapping = layout.entry(), REWRITTEN if layout.rewrites else BARE
             self._entry.take(physical)
         if place:
             self._held.append((physical, place))
@@ -52,7 +53,7 @@ class Joiner:
         self._entry, self._held, self._size = None, [], 0
         text = entry.as_json() if entry else None
         if text and self._is_log_entry(text):
-            yield Joined(text, [place for _, place in held], is_entry=True)
+            yield Joined(text, [place for _, place in held], self._wrapping)
         else:
             yield from (Joined(loosely(physical), [place]) for physical, place in held)
 

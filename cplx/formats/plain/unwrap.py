@@ -81,6 +81,10 @@ class _PartialLine:
     places: list[Place] = field(default_factory=list)
     size: int = 0
 
+    def joined(self) -> tuple[str, list[Place], Wrapping]:
+        is_rewritten = self.wrapping.is_rewritten or len(self.texts) > 1
+        return rejoined(self.texts), self.places, self.wrapping._replace(is_rewritten=is_rewritten)
+
 
 def make_line(text: str, wrapping: Wrapping, places: list[Place], json: Json | None = None) -> Line:
     """`json` is the text already parsed, if it is known to be an object."""
@@ -116,12 +120,12 @@ class Unwrapper:
                 if layer.label.is_partial and held.size < MAX_RECORD_BYTES:
                     return None
                 del self.waiting[wrapping.writer]
-                text, places, wrapping = rejoined(held.texts), held.places, held.wrapping
+                text, places, wrapping = held.joined()
 
     def give_up(self, before_line: float = float("inf")) -> Iterator[Line]:
         """Lines whose last part came before that line number, as far as they got."""
         while stale := [key for key, held in self.waiting.items() if held.places[-1].number < before_line]:
             for writer in sorted(stale, key=len):  # an outer layer's line may complete an inner one's
                 held = self.waiting.pop(writer, None)
-                if held and (line := self.unwrap(rejoined(held.texts), held.places, held.wrapping)):
+                if held and (line := self.unwrap(*held.joined())):
                     yield line

@@ -10,7 +10,7 @@ import numpy as np
 
 from cplx.arrays import Array, Table
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, NO_ZONE, Stamp
-from cplx.formats.rows import OBSCURED, Origin, Rows, Tables
+from cplx.formats.rows import OBSCURED, OBSCURING, Origin, Rows, Tables
 from cplx.formats.scan import klog_json, logrus
 from cplx.formats.scan.audit import AuditScan
 from cplx.formats.scan.capnslog import CapnslogScan
@@ -159,7 +159,8 @@ def _in_physical_lines(scanned: Scanned, entries: Entries, lines: Lines) -> Scan
     ends = lines.ends[entries.lasts[compact.ends.searchsorted(rows.offset + rows.size)]]
     rows.offset = starts[compact.starts.searchsorted(rows.offset)]
     rows.size = (ends - rows.offset).astype(np.uint32)
-    rows.flags |= OBSCURED
+    for mark in filter(lines.data.__contains__, OBSCURING):
+        rows.flags[[mark in record for record in lines.spans(rows.offset, ends)]] |= OBSCURED
     is_left = np.zeros(len(compact), bool)
     is_left[scanned.left] = True
     after = np.ones(len(lines) - 1 - entries.lasts[-1], bool)
