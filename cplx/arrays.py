@@ -41,7 +41,7 @@ class Table(dict[Value, int], Generic[Value]):
 
 
 def distinct(values: Array) -> Array:
-    """As `np.unique`, whose hash table is many times slower than a sort."""
+    """As `np.unique`, whose hash table is many times slower than a sort, and which takes 20 ms of imports."""
     ordered = np.sort(values)
     is_first = np.ones(len(ordered), bool)
     is_first[1:] = ordered[1:] != ordered[:-1]

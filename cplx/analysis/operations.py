@@ -179,7 +179,7 @@ def _lone_inner_traces(snapshot: Snapshot, inner: Array, served: Array) -> Array
     is_owned = (ids != 0) & np.isin(ids, columns.audit[served])
     is_old = (ids == 0) & ((columns.key[inner] == 0) | has_verb(snapshot, inner, "list"))
     inner_streams, served_streams = _streams(snapshot, inner), _streams(snapshot, served)
-    for stream in np.unique(inner_streams[is_old]).tolist():
+    for stream in distinct(inner_streams[is_old]).tolist():
         places, outer = np.flatnonzero(is_old & (inner_streams == stream)), served[served_streams == stream]
         outer = outer[np.argsort(snapshot.time[outer])]
         earliest = np.minimum.accumulate(np.append(starts_of(snapshot, outer), np.iinfo(np.int64).max)[::-1])[

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cplx.export.redact import Redactor
 
 Result = TypeVar("Result")
-# Of records. These formats need several times as much memory, in each process.
+# Of records. All but raw need several times as much memory, in each process.
 _BATCH_BYTES = dict.fromkeys(("text", "jsonl", "csv"), 256 << 10) | {"raw": 1 << 20}
 _MANY_EVENTS = 100_000
 
@@ -161,6 +161,6 @@ def _forget_blocks() -> None:
 
 
 def _batch_bytes(name: str, logs: int) -> int:
-    """Each batch needs a block of every log, and reads them all anew once the cache cannot hold them."""
+    """Each batch needs a block of every log, and unpacks those in memory anew once the cache overflows."""
     usual = _BATCH_BYTES.get(name, 2 << 20)
     return usual if logs < UNPACKED_BLOCKS else min(logs * (256 << 10), 6 << 20)

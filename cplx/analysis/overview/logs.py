@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cplx.arrays import Array, Table, runs
+from cplx.arrays import Array, Table, distinct, runs
 from cplx.model import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER, Event, Role
 from cplx.store.reading import event
 from cplx.store.search import contains
@@ -66,11 +66,11 @@ def logs_of(view: View) -> Iterator[tuple[list[Log], int, int]]:
     writers = Table[Writer]()  # one log may have several formats
     numbers = np.array([writers[one._replace(format="")] for one in snapshot.writers], np.intp)
     chunks = _rows_by_number(snapshot, numbers)
-    for place in np.unique(snapshot.cluster_by_origin[firsts <= lasts]).tolist():
+    for place in distinct(snapshot.cluster_by_origin[firsts <= lasts]).tolist():
         own = (snapshot.cluster_by_origin == place) & (firsts <= lasts)
         logs = [
             Log(snapshot, writer, np.concatenate([np.zeros(0, np.uint32), *chunks.pop(number, [])]), is_shown)
-            for number in np.unique(numbers[own]).tolist()
+            for number in distinct(numbers[own]).tolist()
             if (writer := writers.items_by_code[number]).component in PROGRAMS
         ]
         yield logs, int(firsts[own].min()), int(lasts[own].max())

@@ -9,7 +9,7 @@ from cplx.arrays import Array
 from cplx.formats.envelopes.indented_json import LONGEST_HEADING, may_end_heading
 from cplx.formats.plain.draft import MAX_GAP_LINES
 from cplx.formats.plain.sections import OPENINGS
-from cplx.formats.vector.lines import Lines, in_portions
+from cplx.formats.vector.lines import Lines
 
 _FEWEST_ENTRIES = 16
 _DEEPEST_INDENT = 24
@@ -75,9 +75,8 @@ def _may_hold_a_list(lines: Lines, ends: Array, firsts: Array, lasts: Array) -> 
 def _compacted(lines: Lines, starts: Array, ends: Array) -> bytes | None:
     written = bytearray()  # each of orjson's results holds far more memory than it fills
     try:
-        for some in in_portions(np.arange(len(starts))):
-            for text in lines.spans(starts[some], ends[some]):
-                written += orjson.dumps(orjson.loads(text), option=orjson.OPT_APPEND_NEWLINE)
+        for text in lines.spans(starts, ends):
+            written += orjson.dumps(orjson.loads(text), option=orjson.OPT_APPEND_NEWLINE)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
     return bytes(written)

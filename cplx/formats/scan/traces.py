@@ -32,15 +32,15 @@ class TraceScan:
 
     def scan(self, state: ScanState, which: Array, bodies: Array) -> None:
         lines, rows = state.lines, state.rows
-        is_whole, last, names = _find_blocks(state, which, bodies)
-        which, last, names = which[is_whole], last[is_whole], names[is_whole]
-        state.begins[last[last < which]] = True
-        totals = lines.find(state.starts[last], b"]", 24) + 4
+        is_whole, end_lines, names = _find_blocks(state, which, bodies)
+        which, end_lines, names = which[is_whole], end_lines[is_whole], names[is_whole]
+        state.begins[end_lines[end_lines < which]] = True
+        totals = lines.find(state.starts[end_lines], b"]", 24) + 4
         total_ends = lines.find(totals, b"]", 24)
         took = durations(lines, totals, total_ends)
         is_timed = ~np.isnan(took) & (lines.bytes[totals - 1] == ord("["))
-        is_timed &= lines.find(total_ends + 1, b"]", 24) == state.ends[last] - len(b"] END")
-        state.first[which], state.last[which] = np.minimum(which, last), np.maximum(which, last)
+        is_timed &= lines.find(total_ends + 1, b"]", 24) == state.ends[end_lines] - len(b"] END")
+        state.first[which], state.last[which] = np.minimum(which, end_lines), np.maximum(which, end_lines)
         rows.duration[which] = took
         which, names = which[is_timed], names[is_timed]
         is_other = self._requests.scan_handlers(state, which, names)

@@ -82,7 +82,7 @@ class FileCursor:
                 size, chunk, data = usual, self._take(data, start, end, streamed), b""  # frees the buffer
                 yield chunk
             elif hole < 0 and not at_end:
-                size = self._widen(size)
+                size = self._widen(size, usual)
             if at_end:
                 self.has_half_line = has_rest
                 return
@@ -90,13 +90,13 @@ class FileCursor:
     def _can_read_again(self, streamed: bool) -> bool:
         return self.handle.on_local_disk and not streamed
 
-    def _widen(self, size: int) -> int:
+    def _widen(self, size: int, usual: int) -> int:
         """The size of the next try at a line that did not fit."""
         if size <= MAX_LINE_BYTES:
             return min(size * 4, MAX_LINE_BYTES + 1)
         self._in_long_line = True
         self._reporter.refuse_line(self.file)
-        return BLOCK_BYTES
+        return usual
 
     def _skip(self, data: bytes, start: int) -> bool:
         """Passes over a hole, or over an overlong line up to its newline. Returns whether it moved."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import compress
 
-import numpy as np
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -119,7 +118,7 @@ def _members(snapshot: Snapshot, *, has_nodes: bool, longest: int) -> list[str]:
                 )
             continue
         unnamed = [origin for origin in origins if not writers[origin].node]
-        streams = np.unique([writers[origin].stream for origin in unnamed]).tolist()
+        streams = sorted({writers[origin].stream for origin in unnamed})
         found = differences(tuple(snapshot.texts[stream].stream.name for stream in streams))
         if max(map(cell_len, found), default=0) <= longest // 2:
             for origin in unnamed:

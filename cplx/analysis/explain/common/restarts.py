@@ -8,6 +8,7 @@ import numpy as np
 from cplx.analysis.explain.common import symptom_kinds as kind
 from cplx.analysis.explain.context import Context
 from cplx.analysis.explain.symptoms import Symptoms
+from cplx.arrays import distinct
 from cplx.formats.components import component_named, hosts_other_programs
 from cplx.model import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER, SECOND
 
@@ -50,7 +51,7 @@ def depth(component: str) -> int:
 def same_place(context: Context, symptoms: Symptoms, others: Symptoms) -> Symptoms:
     """Leaves out those that are known to be from another node than the others."""
     nodes = [writer.node for writer in context.logs.snapshot.writers]
-    theirs = {nodes[origin] for origin in np.unique(others.origins).tolist()}
+    theirs = {nodes[origin] for origin in distinct(others.origins).tolist()}
     if None in theirs:
         return symptoms
     return symptoms[np.array([node is None or node in theirs for node in nodes], bool)[symptoms.origins]]
@@ -61,7 +62,7 @@ def ordered_stops(context: Context, own: Symptoms) -> Symptoms:
     stops = context.everything.of(kind.ORDERED_STOP)
     stops = stops[np.isin(context.logs.places(stops), context.logs.places(own))]
     writers = context.logs.snapshot.writers
-    theirs = {writers[origin].component for origin in np.unique(own.origins).tolist()}
+    theirs = {writers[origin].component for origin in distinct(own.origins).tolist()}
     applies = np.array([one.component in theirs or depth(one.component) == 0 for one in writers], bool)
     return stops[applies[stops.origins]] | same_place(context, context.everything.of(kind.UNIT_STOPPING), own)
 
