@@ -19,7 +19,10 @@ _BLOCK_INDENT = re.compile(r"^(?:\t| {1,8})", re.MULTILINE)
 _BRACKETED = re.compile(r"[\w&.*]*[\[{]")
 _BRACKET_OR_STRING = re.compile(rf"[\[\]{{}}]|(?<!\\){QUOTED}")
 # No encoder escapes these, so they are in the bytes wherever they are in the text.
-_NEVER_ESCAPED = re.compile(r"[ !#-%(-;=?-\[\]-~]+")
+_NEVER_ESCAPED = re.compile(r"[ !#-%(-*,-;?-\[\]-_a-~]+")
+# Gson and .NET write these as `\u003d` and the like.
+RARELY_ESCAPED = "=+`"
+_USUALLY_PLAIN = re.compile(rf"(?:{_NEVER_ESCAPED.pattern}|[{RARELY_ESCAPED}])+")
 
 
 def duration_ms(text: object) -> float | None:
@@ -91,3 +94,8 @@ def _value(text: str, at: int) -> tuple[str, int] | None:
 def plain_part(phrase: str) -> str:
     """The longest part that is written the same in every format and envelope."""
     return max(_NEVER_ESCAPED.findall(phrase), key=len, default="")
+
+
+def usually_plain_part(phrase: str) -> str:
+    """The same, but it may hold what is `RARELY_ESCAPED`."""
+    return max(_USUALLY_PLAIN.findall(phrase), key=len, default="")

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from cplx.formats.gotext import plain_part
+from cplx.formats.gotext import plain_part, usually_plain_part
 
+SHORTEST_KEYWORD = 3
 _NUMBER = re.compile(r"(?<![\w{,])\d+(?![\w},])")
 
 
@@ -40,7 +41,7 @@ class Line:
     @cached_property
     def keywords(self) -> list[bytes]:
         """Of each phrase, the longest part that no envelope escapes."""
-        return [plain_part(phrase).lower().encode() for phrase in self.phrases]
+        return [_keyword(phrase).lower().encode() for phrase in self.phrases]
 
     @property
     def depends_on_numbers(self) -> bool:
@@ -50,6 +51,11 @@ class Line:
 
 def line(*phrases: str, also: str = "", unless: str = "", culprit: str = "") -> Line:
     return Line(phrases, also, unless, culprit)
+
+
+def _keyword(phrase: str) -> str:
+    plain = plain_part(phrase)
+    return plain if len(plain) >= SHORTEST_KEYWORD else usually_plain_part(phrase)
 
 
 def _search(pattern: str, text: str) -> re.Match[str] | None:

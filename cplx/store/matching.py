@@ -104,13 +104,16 @@ class Matcher:
         is_sure = singled_out | are_obscured(snapshot, rows)
         for group in by_block(snapshot, rows):
             is_wanted = is_sure[group.places] | ~group.is_inside
-            if not is_wanted.all() and (data := group.region.data) is not None:
-                is_wanted |= (
-                    following(self._searched.ends_in(data), group.starts + 1, len(data) + 1) <= group.ends
-                )
+            if not is_wanted.all():
+                is_wanted |= self._may_be_searched(group)
             wanted = group.only(is_wanted)
             codes[wanted.places] = self._of_group(wanted)
         return codes
+
+    def _may_be_searched(self, group: Group) -> Array:
+        if (data := group.region.data) is None:  # some of its records may still be whole
+            return np.ones(len(group.places), bool)
+        return following(self._searched.ends_in(data), group.starts + 1, len(data) + 1) <= group.ends
 
     def _of_group(self, group: Group) -> list[int]:
         if len(self._by_shape) + len(self._by_culprit) > _MOST_SHAPES:

@@ -1,9 +1,12 @@
 """Finds text in records by searching their blocks' bytes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cplx.arrays import Array
-from cplx.formats.gotext import plain_part, unescape
+from cplx.formats.envelopes.indented_json import INDENTED_RECORD
+from cplx.formats.gotext import RARELY_ESCAPED, unescape, usually_plain_part
 from cplx.formats.plain.decode import decode_bytes, unwrapped_text
 from cplx.formats.rows import OBSCURED
 from cplx.formats.text import as_text
@@ -11,19 +14,24 @@ from cplx.store.reading import Group, by_block, group_records
 from cplx.store.snapshot import Snapshot
 from cplx.store.text import StreamText
 
+_MOST_ESCAPES = 4  # one inside the other
 _SPARSE = 50  # with fewer wanted bytes than one in so many, searching record by record is quicker
 _COMMONEST_FIRST = b'"e t0ra:sion2,-1c/ldp.mu35946g87vbkfhyw'  # in control-plane logs
 _BYTES_AT_ONCE = 1 << 17  # the temporary arrays then stay in the processor's cache
 
 
-def readings(data: bytes, text: StreamText, *, is_obscured: bool) -> list[str]:
-    """A record as written, and with each layer of escapes undone."""
-    found = [as_text(data)]
-    if is_obscured:
-        found.append(unwrapped_text(decode_bytes(data, text.known_prefixes)))
-    while "\\" in found[-1] and len(found) < 5:
-        found.append(unescape(found[-1]))
-    return found
+def readings(data: bytes, text: StreamText, *, is_obscured: bool) -> Iterator[str]:
+    """A record as written, and with each layer of escapes undone. Decoding is slow, so it comes last."""
+    yield from _unescaped(as_text(data))
+    if is_obscured or INDENTED_RECORD.match(data):
+        yield from _unescaped(unwrapped_text(decode_bytes(data, text.known_prefixes)))
+
+
+def _unescaped(text: str) -> Iterator[str]:
+    yield text
+    for _ in range(_MOST_ESCAPES):
+        if "\\" in text:
+            yield (text := unescape(text))
 
 
 def contains(snapshot: Snapshot, rows: Array, phrase: str) -> Array:
@@ -36,9 +44,12 @@ def contains(snapshot: Snapshot, rows: Array, phrase: str) -> Array:
 
 def group_contains(group: Group, is_obscured: Array, phrase: str) -> Array:
     phrase = phrase.lower()
-    plain = plain_part(phrase)
+    plain = usually_plain_part(phrase)
     hits = _find(group, plain.encode())
-    doubtful = np.flatnonzero(is_obscured | ~group.is_inside | (hits & (plain != phrase)))
+    is_doubtful = is_obscured | ~group.is_inside | (hits & (plain != phrase))
+    for character in set(RARELY_ESCAPED).intersection(plain):
+        is_doubtful |= _find(group, b"\\u%04x" % ord(character))
+    doubtful = np.flatnonzero(is_doubtful)
     for at, record in zip(doubtful.tolist(), group_records(group.only(doubtful)), strict=True):
         texts = readings(record, group.text, is_obscured=is_obscured[at]) if record else []
         hits[at] = any(phrase in text.lower() for text in texts)
@@ -47,7 +58,8 @@ def group_contains(group: Group, is_obscured: Array, phrase: str) -> Array:
 
 def may_have_name(group: Group, is_obscured: Array, name: str) -> Array:
     """Holds for all records with a word that begins so, and for few others: not for `err` in `stderr`."""
-    data = group.region.data or b""
+    if (data := group.region.data) is None:  # some of its records may still be whole
+        return np.ones(len(group.places), bool)
     values = np.frombuffer(data, np.uint8)
     places = occurrences(data, name.encode(), int(group.starts[0]), int(group.ends.max()))
     follows_letter = (values[places - 1] | 32) - np.uint8(ord("a")) < 26
@@ -63,11 +75,11 @@ def are_obscured(snapshot: Snapshot, rows: Array) -> Array:
 
 
 def _find(group: Group, needle: bytes) -> Array:
-    if (group.ends - group.starts).sum() * _SPARSE < group.ends[-1] - group.starts[0]:
+    is_sparse = (group.ends - group.starts).sum() * _SPARSE < group.ends[-1] - group.starts[0]
+    if is_sparse or (data := group.region.data) is None:
         return np.array([bool(record and needle in record.lower()) for record in group_records(group)], bool)
-    data = group.region.data
-    if data is None or not needle:
-        return np.full(len(group.places), data is not None)
+    if not needle:
+        return np.ones(len(group.places), bool)
     places = occurrences(data, needle, int(group.starts[0]), int(group.ends.max()), any_case=True)
     hits: Array = following(places, group.starts, len(data)) + len(needle) <= group.ends
     return hits

@@ -12,13 +12,14 @@ from cplx.store.search import are_obscured, occurrences
 from cplx.store.snapshot import Snapshot, role_table
 
 _SIZE, _LENGTH = b"size", b"len:"
+_DOTNET_QUOTE = b"\\u0022"
 # What stands before that word, and whether the number after it is of the request.
 _BEFORE = {
     _SIZE: dict.fromkeys((b"request ", b"value_", b"req_"), True)
-    | dict.fromkeys((b"response ", b" ", b'"', b","), False),
+    | dict.fromkeys((b"response ", b" ", b'"', _DOTNET_QUOTE, b","), False),
     _LENGTH: {b" ": True},
 }
-_SEPARATORS = (b":", b'":', b'": ', b'\\":', b'\\": ')
+_SEPARATORS = (b":", *(quote + colon for quote in (b'"', b'\\"', _DOTNET_QUOTE) for colon in (b":", b": ")))
 _MOST_DIGITS = 12
 _FEWEST_IN_PLACE = 32  # records that are worth a search of their block
 _IS_API_TRACE = role_table({Role.HANDLER_TRACE, Role.INNER_TRACE})

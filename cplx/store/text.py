@@ -24,7 +24,7 @@ class Region:
 
     @cached_property
     def data(self) -> bytes | None:
-        """None if the file has changed since it was loaded."""
+        """None if any of its pages has changed since it was loaded."""
         if isinstance(self.block, DiskBlock):
             return self.block.read_pages(*self._pages)
         return unpacked(self.block) if self.block else None

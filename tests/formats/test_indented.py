@@ -10,7 +10,7 @@ from cplx.formats.envelopes.samples import wrap
 from cplx.formats.scan import Scanner
 from cplx.store.search import are_obscured
 from tests.formats.corpus import RECORDS, cut, real_records, rows_of, with_new_trace_ids
-from tests.support import index_of, matching
+from tests.support import index_of, matching, zap
 
 ENTRIES = {
     "journal": '{"MESSAGE":"{json}","__REALTIME_TIMESTAMP":"1773480414305412","_PID":"8","SYSLOG_IDENTIFIER":"k3s"}',
@@ -83,6 +83,12 @@ def test_where_the_objects_are_not_what_they_seem(around):
     data = around(entries("none", real_records())[:40]).encode()
     for blocks in ([data], cut(data, [30])):
         assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+@pytest.mark.parametrize("query", ["text~'warn.*a.go'", """'"warn", "ts'"""])
+def test_a_search_may_span_the_lines_of_an_entry(query):
+    text = json.dumps(json.loads(zap("hi", level="warn", caller="a.go:1")), indent=2) + "\n"
+    assert len(matching(index_of(text).snapshot(), query)) == 1
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

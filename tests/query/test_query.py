@@ -101,6 +101,26 @@ def test_text_matches_as_written_or_unescaped(phrase):
         assert len(matching(index_of(text, zap("other")).snapshot(), quote(phrase, always=True))) == 1
 
 
+HIDDEN_BY_ESCAPES = {
+    **dict.fromkeys(
+        ("timeout=5s", "a+b", "'`c`'", "message:timeout=5s", "text~'t=5'"), zap("timeout=5s a+b `c`")
+    ),
+    "@size:4100": zap("apply request took too long", took="1s", request='key:"/a"', response="size:4100"),
+    "@size:77": zap("request stats", **{"time spent": "1s", "request size": 77}),
+}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("escaped", ["<>&'=", "<>&'+`\""], ids=["Gson", ".NET"])
+@pytest.mark.parametrize("query", HIDDEN_BY_ESCAPES)
+def test_a_search_sees_through_what_other_encoders_escape(query, escaped, indent):
+    line = HIDDEN_BY_ESCAPES[query]
+    written = "".join(f"\\u{ord(one):04X}" if one in escaped else json.dumps(one)[1:-1] for one in line)
+    entry = json.dumps({"log": "LINE", "stream": "stderr", "time": "2026-03-14T09:26:54Z"}, indent=indent)
+    snapshot = index_of((entry.replace("LINE", written) + "\n") * 40, zap("other")).snapshot()
+    assert len(matching(snapshot, query)) == 40
+
+
 def test_text_matches_across_split_lines_and_colours():
     prefix = "2026-03-14T09:26:54Z stderr"
     assert (

@@ -44,6 +44,11 @@ def test_lines_of_one_shape_keep_their_own_culprits(wrap):
         assert dict(matches) == {one: culprit for one, culprit in tried if culprit is not None}, event.raw
 
 
+def test_a_phrase_is_found_where_an_encoder_escaped_its_equals_sign():
+    snapshot = index_of(WRAPPINGS["docker"]("quota=exceeded").replace("=", "\\u003d") + "\n").snapshot()
+    assert Matcher([line("quota=exceeded")]).codes(snapshot, np.arange(1), np.zeros(1, bool)).all()
+
+
 def test_a_phrase_matches_whole_words_in_any_case():
     assert line("nospace").match("alarm NOSPACE raised") == ""
     assert line("nospace").match("monospace") is None

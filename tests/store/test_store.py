@@ -1,6 +1,7 @@
 """The four things that everything else stands on."""
 
 import numpy as np
+import pytest
 
 from cplx.arrays import Table
 from cplx.load.index import Index
@@ -118,6 +119,20 @@ def test_a_change_takes_only_the_records_of_its_page(tmp_path):
     numbers = [one.line for one in events(snapshot, np.arange(5000)) if one.message != OVERWRITTEN]
     assert numbers == [number + 1 for number in range(5000) if number not in lost]
     assert records(snapshot, np.array([4999, lost[1], 0])) == [expected[4999], None, expected[0]]
+
+
+@pytest.mark.parametrize("query", ["synced", "message:synced", "text~synced", ".peer:a", "is:harmless"])
+@pytest.mark.parametrize("change", ["overwritten", "truncated"])
+def test_a_search_finds_the_records_that_a_change_has_left(tmp_path, change, query):
+    path, line = tmp_path / "etcd.log", zap("check file permission: synced", peer="a")
+    path.write_text(line * 5000)
+    snapshot = load(path)
+    with path.open("r+b") as file:
+        file.seek(3 * PAGE_BYTES + 5)
+        file.write(b"\0") if change == "overwritten" else file.truncate()
+    left = [one for one in events(snapshot, np.arange(5000)) if one.message != OVERWRITTEN]
+    assert 500 < len(left) < 5000
+    assert matching(snapshot, query) == left
 
 
 def test_any_few_records_are_found_as_among_all(tmp_path):

@@ -13,7 +13,7 @@ from cplx.analysis.explain.causes import CAUSES
 from cplx.analysis.explain.common.effects import OUTAGE, no_effects, outage_of, stated
 from cplx.analysis.explain.symptoms import SymptomKind
 from cplx.model import ETCD, CplxError, UsageError
-from cplx.store.known_line import Line
+from cplx.store.known_line import SHORTEST_KEYWORD, Line
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -23,7 +23,6 @@ else:
 VERSION = 1
 _LINE: dict[str, type] = {"phrases": list, "also": str, "unless": str, "culprit": str}
 _CAUSE = {"name": str, "summary": str, "advice": list, "can_cause": list, "samples": list, **_LINE}
-_SHORTEST_KEYWORD = 3
 
 
 @dataclass(frozen=True)
@@ -105,8 +104,8 @@ class _Table:
             if key == "culprit" and pattern and not has_group:
                 self.refuse(key, "needs a group in parentheses around the name")
         line = Line(tuple(" ".join(phrase.split()) for phrase in self.required("phrases")), **patterns)
-        if min(map(len, line.keywords)) < _SHORTEST_KEYWORD:
-            self.refuse("phrases", f"each needs {_SHORTEST_KEYWORD} ASCII characters in a row")
+        if min(map(len, line.keywords)) < SHORTEST_KEYWORD:
+            self.refuse("phrases", f"each needs {SHORTEST_KEYWORD} ASCII characters in a row")
         for sample in self.values.get("samples", ()):
             if line.match(sample) is None:
                 self.refuse("samples", f"this one does not match: {sample}")

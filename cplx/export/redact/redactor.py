@@ -18,6 +18,7 @@ from cplx.export.redact.key_lines import KeyLines
 from cplx.export.redact.names import Names
 from cplx.export.redact.places import Name
 from cplx.export.redact.search import Rules, Texts
+from cplx.formats.envelopes.indented_json import INDENTED_RECORD
 from cplx.formats.plain.decode import decode_bytes, unwrapped_text
 from cplx.formats.record import text_of
 from cplx.formats.rows import OBSCURED
@@ -26,7 +27,6 @@ from cplx.parallel import ordered_map
 from cplx.store.reading import Batch, Prefixes, are_exported, batches, read_batch
 from cplx.store.snapshot import Snapshot, View
 
-_INDENTED_JSON = re.compile(rb"[^!-~]*\{[^!-~]*\n")  # a name and its value may be on different lines
 _MEMBER_ID = re.compile(r"[0-9a-f]{12,16}")
 
 
@@ -195,7 +195,8 @@ class Redactor:
 def _are_unreadable(batch: Batch) -> Array:
     """Records whose bytes, even with their escapes undone, do not spell their text."""
     is_obscured = batch.snapshot.columns.flags[batch.rows] & OBSCURED != 0
-    is_indented = np.fromiter(map(bool, map(_INDENTED_JSON.match, batch.records)), bool, len(batch))
+    # A name and its value may be on different lines.
+    is_indented = np.fromiter(map(bool, map(INDENTED_RECORD.match, batch.records)), bool, len(batch))
     found: Array = is_obscured | is_indented | are_exported(batch.snapshot, batch.rows)
     return found
 

@@ -11,6 +11,8 @@ LIST_NAMES = "events|logEvents|records|entries|hits"
 _LIST = re.compile(rf'"(?:{LIST_NAMES})" ?: \[')
 _ITEMS = '"items": ['
 LONGEST_HEADING = 24  # lines
+#: Matches the bytes of a record in this layout.
+INDENTED_RECORD = re.compile(rb"[^!-~]*\{[^!-~]*\n")
 
 
 def is_heading(lines: Sequence[str]) -> bool:
