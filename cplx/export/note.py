@@ -67,21 +67,25 @@ class _Note:
     def _when(self, time: int) -> str:
         return display.date_and_clock(time, self._settings.zone)[:19]
 
+    def _period(self) -> tuple[int, int]:
+        times = self._view.snapshot.time[self._view.rows]
+        return int(times.min()), int(times.max())
+
     def _summary(self) -> str:
         snapshot, rows = self._view.snapshot, self._view.rows
         if not len(rows):
             return "No event matches."
-        times, levels = snapshot.time[rows], snapshot.columns.level[rows]
-        zone = display.moment(int(times.max()), self._settings.zone).tzname()
+        (first, last), levels = self._period(), snapshot.columns.level[rows]
+        zone = display.moment(last, self._settings.zone).tzname()
         warnings = display.count(int((levels == Level.WARN).sum()), "warning")
         errors = display.count(int((levels >= Level.ERROR).sum()), "error")
         return (
-            f"{len(rows):,} of {display.count(len(snapshot), 'event')} from {self._when(int(times.min()))} "
-            f"to {self._when(int(times.max()))} {zone}, with {warnings} and {errors}."
+            f"{len(rows):,} of {display.count(len(snapshot), 'event')} from {self._when(first)} "
+            f"to {self._when(last)} {zone}, with {warnings} and {errors}."
         )
 
     def _incidents(self) -> Iterator[str]:
-        snapshot, times = self._view.snapshot, self._view.snapshot.time[self._view.rows]
+        snapshot, (first, last) = self._view.snapshot, self._period()
         shown = distinct(snapshot.cluster_by_origin[snapshot.columns.origin[self._view.rows]]).tolist()
         hidden = set(snapshot.clusters) - {snapshot.clusters[number] for number in shown}
         verdicts = explain(self._everything, self._settings.rules).verdicts
@@ -89,7 +93,7 @@ class _Note:
         everywhere = sorted(
             (one for verdict in verdicts for one in verdict.incidents), key=lambda one: one.start
         )
-        found = [one for one in everywhere if one.start <= times.max() and one.end >= times.min()]
+        found = [one for one in everywhere if one.start <= last and one.end >= first]
         yield "## Verdict on all loaded logs"
         yield _block(line for verdict in verdicts for line in self._verdict(verdict))
         if everywhere:
@@ -169,11 +173,9 @@ class _Note:
         if len(rows) <= _MOST_EVENTS:
             title = "Events"
         else:
-            slowest_first = np.argsort(
-                -np.nan_to_num(snapshot.columns.duration[rows]) * snapshot.is_request(rows)
-            )
-            title, rows = "Slowest requests", rows[slowest_first[:10]]
             rows = rows[snapshot.is_request(rows)]
+            slowest_first = np.argsort(-snapshot.columns.duration[rows], kind="stable")
+            title, rows = "Slowest requests", rows[slowest_first[:10]]
         if len(rows):
             yield f"## {title}"
             yield _block(self._lines(snapshot.sorted(rows)))

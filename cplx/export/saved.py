@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cplx.arrays import cut
 from cplx.display import encodable
 from cplx.formats.keys import PREFIX
 from cplx.load.index import Index
@@ -29,7 +30,10 @@ def with_marks(view: View, state: ViewState) -> View:
     is_wanted[view.rows] = is_wanted[snapshot.ids.rows(np.array(list(state.marks), np.int64))] = True
     rows = np.flatnonzero(is_wanted).astype(np.uint32)
     streams = snapshot.stream_by_origin.astype(np.uint32)[snapshot.columns.origin[rows]]
-    return View(snapshot, rows[np.lexsort((snapshot.columns.offset[rows], streams))])
+    rows, streams = rows[np.argsort(streams, kind="stable")], np.sort(streams)
+    for own in cut(rows, np.flatnonzero(streams[1:] != streams[:-1]) + 1):  # one by one, to save memory
+        own[:] = own[np.argsort(snapshot.columns.offset[own], kind="stable")]
+    return View(snapshot, rows)
 
 
 class SavedBlocks:
