@@ -150,7 +150,7 @@ class Snapshot:
         count = np.count_nonzero(mask)
         if count == len(mask):
             return self.order
-        if len(self.memory.order) or count > len(mask) // 8:
+        if len(self.memory.order) or count > len(mask) // 4:
             rows: Array = self.order[mask[self.order]]
             return rows
         return self.sorted(np.flatnonzero(mask).astype(np.uint32))
