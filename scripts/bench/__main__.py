@@ -13,6 +13,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 
 import corpus
 import measure
@@ -122,6 +123,10 @@ class Bench:
     def report(self, *command: str) -> Cost:
         return self.checked(report, *command, "--json", *self.bare.files)
 
+    def usual_megabytes(self, *arguments: str) -> float:
+        """One run's peak can be tens of MB off, which would swamp a difference between two."""
+        return median(measure.watched((CPLX, *arguments)).megabytes for _ in range(self.runs))
+
     def beside_opening(self) -> Iterator[str]:
         yield from heading("Command", "Cost", "Times opening", "Bytes for a further event")
         large, opening = self.corpora["double"], self.opening()
@@ -133,8 +138,11 @@ class Bench:
             ("top",),
             ("top", "--by", "pattern"),
         ):
-            cost, more = self.report(*command), measure.watched((CPLX, *command, "--json", *large.files))
-            each = (more.megabytes - cost.megabytes) * 2**20 / (large.events - self.bare.events)
+            cost = self.report(*command)
+            less, more = (
+                self.usual_megabytes(*command, "--json", *logs.files) for logs in (self.bare, large)
+            )
+            each = (more - less) * 2**20 / (large.events - self.bare.events)
             yield row(f"`{' '.join(command)}`", cost, f"{cost.seconds / opening.seconds:.2f}", f"{each:.0f}")
 
     def other_inputs(self) -> Iterator[str]:
