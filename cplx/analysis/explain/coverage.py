@@ -10,7 +10,7 @@ from cplx.analysis.explain.logs import Logs
 from cplx.analysis.explain.symptoms import Symptoms
 from cplx.model import APISERVER, AUDIT, CONTROLLER_MANAGER, ETCD, SCHEDULER, Role
 from cplx.store.snapshot import slices
-from cplx.store.understood import is_undated, is_unparsed
+from cplx.store.understood import is_unparsed
 
 _MOST_NAMED = 6
 
@@ -37,13 +37,11 @@ class Coverage:
     def __init__(self, logs: Logs) -> None:
         self._logs, snapshot = logs, logs.snapshot
         self._roles, self._unparsed = np.zeros(len(Role), bool), np.zeros(len(snapshot.writers), np.int64)
-        self._has_clock = False
         for part in slices(len(logs.rows)):
             rows = logs.rows[part]
             self._roles |= np.bincount(snapshot.columns.role[rows], minlength=len(Role)) > 0
             unparsed = snapshot.columns.origin[rows[is_unparsed(snapshot, rows)]]
             self._unparsed += np.bincount(unparsed, minlength=len(self._unparsed))
-            self._has_clock |= not is_undated(snapshot, rows).all()
         self._is_read = logs.is_control_plane & (logs.counts > self._unparsed)
         self._present = {snapshot.writers[origin].component for origin in np.flatnonzero(self._is_read)}
 
@@ -53,7 +51,7 @@ class Coverage:
         words = display.count(len(self._logs.rows), "event") + (f" of {listed(names)}" if names else "")
         return words + (
             f" over {took(self._logs.last - self._logs.first)}"
-            if self._has_clock and self._logs.last > self._logs.first
+            if self._logs.has_clock.any() and self._logs.last > self._logs.first
             else ""
         )
 

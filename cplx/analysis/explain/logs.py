@@ -10,6 +10,7 @@ from cplx.arrays import Array
 from cplx.formats.components import hosts_other_programs
 from cplx.model import APISERVER, AUDIT, CONTROLLER_MANAGER, ETCD, KUBELET, QUIET_ETCD, SCHEDULER
 from cplx.store.snapshot import Snapshot, Writer, slices
+from cplx.store.understood import is_undated
 
 _COMPONENTS = (ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET, AUDIT)
 
@@ -29,12 +30,15 @@ class Logs:
     def __init__(self, snapshot: Snapshot, rows: Array, cluster: str | None, idle: int) -> None:
         """`idle` is how long the logs have been followed since their last line."""
         self.snapshot, self.rows, self.cluster = snapshot, rows, cluster
-        limits, count = np.iinfo(np.int64), len(snapshot.writers)
+        count = len(snapshot.writers)
         # By origin.
         self.firsts, self.lasts = snapshot.spans_by_origin(rows)
-        self.counts = np.zeros(count, np.int64)
+        self.counts, undated = np.zeros((2, count), np.int64)
         for part in slices(len(rows)):
-            self.counts += np.bincount(snapshot.columns.origin[rows[part]], minlength=count)
+            origins = snapshot.columns.origin[rows[part]]
+            self.counts += np.bincount(origins, minlength=count)
+            undated += np.bincount(origins[is_undated(snapshot, rows[part])], minlength=count)
+        self.has_clock = self.counts > undated
         writers = snapshot.writers
         self.is_control_plane = np.array(
             [one.component in _COMPONENTS or hosts_other_programs(one.component) for one in writers], bool
@@ -44,14 +48,21 @@ class Logs:
         self.is_ours = self.is_control_plane | is_unnamed | snapshot.component_table("systemd", "kernel")
         # That another program logs on does not show the control plane calm.
         counted = self.is_ours if self.counts[self.is_ours].any() else self.counts > 0
-        self.first = int(self.firsts[counted].min(initial=limits.max))
-        self.last = int(self.lasts[counted].max(initial=limits.min))
+        self.first, self.last = self._span(counted)
         self.now = self.last + idle if len(rows) else self.last
         self._is_etcd = snapshot.component_table(ETCD) & (self.counts > 0)
         numbers: dict[str | int, int] = {}
         self._place = np.array(
             [numbers.setdefault(one.node or one.stream, at) for at, one in enumerate(writers)], np.intp
         )
+
+    def _span(self, is_chosen: Array) -> tuple[int, int]:
+        """When a file without a clock was saved does not show that the logs went on until then."""
+        if (is_chosen & self.has_clock).any():
+            is_chosen = is_chosen & self.has_clock
+        limits = np.iinfo(np.int64)
+        firsts, lasts = self.firsts[is_chosen], self.lasts[is_chosen]
+        return int(firsts.min(initial=limits.max)), int(lasts.max(initial=limits.min))
 
     def places(self, symptoms: Symptoms) -> Array:
         return self._place.take(symptoms.origins)
@@ -61,8 +72,7 @@ class Logs:
 
     def span_of(self, symptoms: Symptoms) -> tuple[int, int]:
         """When the logs of the places that wrote them begin and end."""
-        is_theirs = np.isin(self._place, self.places(symptoms))
-        return int(self.firsts[is_theirs].min()), int(self.lasts[is_theirs].max())
+        return self._span(np.isin(self._place, self.places(symptoms)))
 
     def busiest(self, symptoms: Symptoms) -> Symptoms:
         """Those from the place that wrote most."""

@@ -119,3 +119,11 @@ def test_a_fault_that_returns_within_the_hour_is_one_incident(pause, count):
 def test_an_incident_is_over_after_ten_quiet_seconds(quiet, ongoing):
     (incident,) = incidents(apiserver=[webhook_failure(100), webhook_failure(101), *calm(101 + quiet)])
     assert incident.ongoing is ongoing
+
+
+@pytest.mark.parametrize("name", ["notes", "etcd"])
+def test_a_later_file_without_a_clock_does_not_end_an_incident(name):
+    (incident,) = incidents(
+        apiserver=[webhook_failure(100), webhook_failure(101)], **{name: ["see ticket\n"]}
+    )
+    assert incident.ongoing
