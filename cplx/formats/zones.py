@@ -26,6 +26,7 @@ from cplx.formats.clocks import (
     nearest_year,
     time_of_day,
 )
+from cplx.formats.plain.sections import OPENINGS
 from cplx.formats.rows import Rows
 from cplx.formats.vector.lines import occurrences
 from cplx.model import DAY, HOUR, MINUTE
@@ -33,11 +34,11 @@ from cplx.model import DAY, HOUR, MINUTE
 SHIFTED = 128  # a flag of a row: its clock and its prefix's run in different zones, and neither says which
 _LATEST = MINUTE  # that a line is taken to be written after its time
 _MOST_RUNS = 64  # from one block
-_OFFSET = regex(rb"([+-])(0[0-9]|1[0-4]):?(00|30|45)\b")
-_BEFORE_OFFSET = regex(rb"([0-9][0-9]:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)? ?$")
+_MOST_IN_A_SECTION = 256  # statements
+_WITH_OFFSET = regex(rb"([0-9]{2}:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)? ?([+-])(0[0-9]|1[0-4]):?(00|30|45)\b")
 # Docker's `SystemTime`, which minikube logs, is the present even where its zone is not the line's own.
-_BEFORE_PRESENT = regex(rb"SystemTime:[0-9-]{10}[T ]\Z")
-_LONGEST_BEFORE_OFFSET = 48
+_PRESENT = b"SystemTime:"
+_LONGEST_SECONDS = 43  # bytes from a time's last colon to its offset
 # This makes all times with an offset look alike, so that one search finds them.
 _SHAPES = bytes.maketrans(b"123456789:. +", b"000000000000-")
 
@@ -64,17 +65,21 @@ Statement = tuple[int, StatedOffset]
 
 
 def statements(data: bytes) -> Iterator[Statement]:
-    for at in _places_of_offsets(data).tolist():
-        offset, start = _OFFSET.match(data, at), max(0, at - _LONGEST_BEFORE_OFFSET)
-        before = offset and _BEFORE_OFFSET.search(data, start, at)
-        if offset and before and (face := time_of_day(before[1].decode())) is not None:
-            zone = (int(offset[2]) * HOUR + int(offset[3]) * MINUTE) * (-1 if offset[1] == b"-" else 1)
-            is_now = bool(_BEFORE_PRESENT.search(data, start, before.start()))
+    """A few after each section's heading are enough, and some programs quote a time in every line."""
+    places = _places_of_offsets(data)
+    headings = np.sort(np.concatenate([occurrences(data, one.encode(), 0, len(data)) for one in OPENINGS]))
+    sections = headings.searchsorted(places)
+    for at in places[np.arange(len(places)) - sections.searchsorted(sections) < _MOST_IN_A_SECTION].tolist():
+        start = data.rfind(b":", max(0, at - _LONGEST_SECONDS), at) - len("09:26")
+        found = _WITH_OFFSET.match(data, start) if start >= 0 else None
+        if found and (face := time_of_day(found[1].decode())) is not None:
+            zone = (int(found[3]) * HOUR + int(found[4]) * MINUTE) * (-1 if found[2] == b"-" else 1)
+            is_now = data.endswith(_PRESENT, 0, max(0, start - len("2026-03-14T")))
             yield data.rfind(b"\n", 0, at) + 1, StatedOffset(face, zone, is_now)
 
 
 def _places_of_offsets(data: bytes) -> Array:
-    """Where `_OFFSET` may match. Its own search stops at each hyphen, and takes longer than the scan."""
+    """Where an offset may begin. A search for one stops at each hyphen, and takes longer than the scan."""
     shapes = stringzilla.translate(data, _SHAPES)
     # Both `09:26:53+01:00` and `26:53.589 -0700` have this shape.
     return occurrences(shapes, b"00000000-0000", 0, len(shapes)) + len("09:26:53")

@@ -211,6 +211,9 @@ def test_no_damage_loses_a_line_or_raises(template):
     data = _damage(_mixed_lines(rng, template, 50), rng, [*WHOLE_LINE_HARMS, "noise", "noise"])
     snapshot = index_of(*cut(data, [rng.randrange(999)])).snapshot()
     kept = b"\n".join(records(snapshot, snapshot.order))
+    data = data.replace(
+        b'"}][{"field"', b'"}]\n[{"field"'
+    )  # Two rows that share a line are still two records.
     assert sorted(line for line in kept.split(b"\n") if not is_blank(line)) == sorted(
         line for line in data.split(b"\n") if not is_blank(line)
     )

@@ -143,7 +143,9 @@ def test_stacks_documents_and_sections_are_grouped_as_in_the_decoder(template, s
 def test_a_heading_or_a_stack_leaves_only_its_own_lines_in_doubt(template):
     heading = "==== START logs for container etcd of pod kube-system/etcd-cp-1 ===="
     lines = [KLOG.samples[0]] * 50 + [heading, KLOG.samples[0], *STACK * 20] + [KLOG.samples[0]] * 50
-    assert Scanner(False).scan(wrapped(lines, lambda: template)).left.tolist() == [0, 50, len(lines) - 1]
+    left = Scanner(False).scan(wrapped(lines, lambda: template)).left.tolist()
+    may_split_lines = template.startswith(("2026", '{"'))  # The first line may then complete an earlier one.
+    assert left == [0] * may_split_lines + [50, len(lines) - 1]
 
 
 def test_the_scan_reads_requests_for_no_resource_as_the_decoder_does():
@@ -347,4 +349,44 @@ def test_a_writers_first_record_in_a_block_takes_the_lines_that_a_reversed_journ
     later = "".join(entry(second) * 10 for second in range(59, 50, -1))
     stack = entry(50, "\t/a/b.go:12 +0x1") + entry(50, "goroutine 7 [running]:")
     blocks = [(later + stack).encode(), (entry(50) * 300).encode()]
+    assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+OTHER_PROGRAMS = [
+    '{"level":"error","msg":"Service not found for shop/web","time":"2026-03-14T09:26:{n}Z"}',
+    '{"timestamp": "2026-03-14T09:26:{n}+0100", "message": "probe failed", "attempt": {n}1}',
+    '{"severity":"INFO","ts":17734804{n}.25,"message":"synced"}',
+    "level=warn ts=2026-03-14T09:26:{n}.25Z caller=sync.go:17 msg=stale",
+    'time=2026-03-14T09:26:{n}.250+01:00 level=INFO msg="Serving cilium health API"',
+]
+UNUSUAL = [
+    '{"level":"error","msg":"no such day","time":"2026-02-31T09:26:{n}Z"}',
+    '{"level":"error","time":"2026-03-14T09:26:{n}Z"}',
+    '{"span":{"time":"2026-03-13T01:02:{n}Z"},"msg":"nested","time":"2026-03-14T09:26:{n}Z"}',
+    '{"time":"2026-03-14T09:26:{n}Z","msg":"I0314 09:26:53.589793       1 a.go:1] quoted"}',
+    '{"time":"2026-03-14T09:26:{n}Z","msg":"cut',
+    "t=2026-03-13T01:02:{n}Z level=info msg=two time=2026-03-14T09:26:{n}Z",
+    'time=2026-03-14T09:26:{n}Z level=fatal msg="cannot start"',
+    'time=2026-03-14T09:26:{n}Z level=info msg="Starting k3s v1.31.4+k3s1"',
+    'time=2026-03-14T09:26:{n}Z level=info msg="Slow SQL: SELECT 1" duration=1.{n}s',
+]
+
+
+@pytest.mark.parametrize("template", WRAPPINGS, ids=name_of)
+def test_the_scan_reads_the_json_and_the_pairs_of_other_programs_without_the_decoder(template, monkeypatch):
+    def log_of(samples):
+        lines = [one.replace("{n}", str(n)) for n in range(10, 30) for one in samples]
+        return wrapped(lines, lambda: template)
+
+    mixed = log_of(OTHER_PROGRAMS + UNUSUAL)
+    assert rows_of([mixed]) == rows_of([mixed], scan=False)
+    monkeypatch.delattr("cplx.formats.scan.other_lines.decode_record")
+    assert len(Scanner(False).scan(log_of(OTHER_PROGRAMS)).rows) >= 98
+
+
+@pytest.mark.parametrize("prefix", ["* ", "[INFO] plugin/kubernetes: ", "cp-1: ", "7 etcd ", "a.log:", "→ "])
+def test_text_behind_a_prefix_from_an_earlier_block_is_read_as_in_the_decoder(prefix):
+    taught = [prefix + KLOG.samples[0], ZAP_JSON.samples[4]] * 30
+    later = [prefix + TEXT[0], TEXT[1], ZAP_JSON.samples[4], f" {prefix}{TEXT[2]}", OTHER_PROGRAMS[0]] * 20
+    blocks = [wrapped(lines, lambda: "{line}") for lines in (taught, later)]
     assert rows_of(blocks) == rows_of(blocks, scan=False)

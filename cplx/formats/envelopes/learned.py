@@ -103,9 +103,9 @@ def before_records(text: str, *, may_be_padded: bool) -> Iterator[Layer]:
 
 def as_learned(text: str, is_known: Callable[[str], bool]) -> Layer | None:
     """The longest prefix of this line whose `form_of` is known."""
-    # Most lines have no such prefix, which their first words show at a tenth of the cost.
+    # Most lines have no such prefix. Unless their first word shows one, it can only end inside that word.
     start = _start_of(text)
-    reach = LONGEST if is_known(opening_of(_shape(start))) else len(start)
+    reach = LONGEST if is_known(opening_of(_shape(start))) else len("".join(start.split()[:1]))
     for word in reversed(list(islice(_END_OF_WORD.finditer(text, 0, reach), _MOST_WORDS))):
         shape, rest = _shape(text[: word.end()]), text[word.end() : LONGEST]
         padding = rest[: len(rest) - len(rest.lstrip(" \t"))]

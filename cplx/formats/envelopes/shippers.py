@@ -1,6 +1,6 @@
 """Fluent Bit, Fluentd, Vector, Filebeat and their like, and any other JSON that holds a log line."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -131,13 +131,16 @@ ANY_FIELD = JsonWrapper(
 )
 
 
-def by_any_field(entry: Json, path: str = "", depth: int = 1) -> Iterator[JsonWrapper]:
+def by_any_field(
+    entry: Json, may_be_record: Callable[[str], object], path: str = "", depth: int = 1
+) -> Iterator[JsonWrapper]:
     """A wrapper for each field that might hold the record."""
     for name, value in entry.items():
-        if isinstance(value, str) or (isinstance(value, dict) and _holds_a_whole_entry(name, value)):
+        is_entry = isinstance(value, dict) and _holds_a_whole_entry(name, value)
+        if is_entry or (isinstance(value, str) and may_be_record(value)):
             yield by_field(path + name)
         elif isinstance(value, dict) and depth < _DEEPEST:
-            yield from by_any_field(value, f"{path}{name}.", depth + 1)
+            yield from by_any_field(value, may_be_record, f"{path}{name}.", depth + 1)
 
 
 def _holds_a_whole_entry(name: str, value: Json) -> bool:

@@ -8,7 +8,7 @@ from cplx.deferred import regex
 from cplx.formats.components import component_named
 from cplx.formats.envelopes import ENVELOPES, containers, k0s, learned, syslog
 from cplx.formats.envelopes.kinds import Fit, JsonWrapper, Layer, Layout, Prefix, Quoting
-from cplx.formats.envelopes.shippers import by_any_field, by_field
+from cplx.formats.envelopes.shippers import ANY_FIELD, by_any_field, by_field
 from cplx.formats.record import Payload
 from cplx.formats.records import format_of, generic, klog, panic, refusal
 from cplx.formats.text import OPENING_CLUE, parse_object
@@ -27,7 +27,8 @@ _SURELY_BARE = regex(
     r'|\{"ts":[0-9][^,]{0,23},"(?:caller|logger)"'
 )
 _CLOCK = "[0-9]{2}:[0-9]{2}:[0-9]{2}"
-_CLUE = rf"{OPENING_CLUE}|\S+ +\| |.{{0,40}}{_CLOCK}"
+_CLUE = rf"{OPENING_CLUE}|\S+ +\| |.{{0,40}}{_CLOCK}\S*\s"
+_TEXT_INITIALS = set(range(256)) - {ord("{")}
 
 #: Names the writer of a line, layer by layer. Only lines of one writer form a record.
 WriterKey = tuple[str, ...]
@@ -90,6 +91,19 @@ def outer_layer(line: Payload, outside: WriterKey, known: set[WriterKey], depth:
     return None if line.json else _learned_layer(line, outside, known, depth)
 
 
+def initials_behind(known: Iterable[WriterKey]) -> set[int]:
+    """Returns the bytes with which a line can begin if it has one of these confirmed prefixes."""
+    initials = set(b" \t\r\f\v")
+    for *outer, name in known:
+        if outer[-1:] == [ANY_FIELD.name]:
+            initials.add(ord("{"))
+        elif outer[-1:] == [learned.LEARNED.name] and "#" not in (initial := name.strip()[:1]):
+            initials.update(initial.encode(errors="surrogateescape")[:1])
+        elif name != learned.LEARNED.name or outer[-1:] == [learned.LEARNED.name]:
+            initials.update(_TEXT_INITIALS)
+    return initials
+
+
 def _learned_layer(line: Payload, outside: WriterKey, known: set[WriterKey], depth: int) -> Layer | None:
     """A line with a record teaches its prefix. Any other line can only have a prefix that was taught."""
     name = (*outside, learned.LEARNED.name)
@@ -117,7 +131,8 @@ def _certain_layer(line: Payload) -> Layer | None:
 def _vague_layers(line: Payload, may_be_known: bool) -> Iterator[Layer]:
     if line.json:
         if format_of(line) is generic.JSON:
-            yield from filter(None, (wrapper.peel(line.json) for wrapper in by_any_field(line.json)))
+            wrappers = by_any_field(line.json, lambda text: may_be_known or _clue().match(text))
+            yield from filter(None, (wrapper.peel(line.json) for wrapper in wrappers))
         elif klog.is_quoted_in(line.json):
             yield from filter(None, [by_field("msg").peel(line.json)])
     elif klog.is_quoted_by_logrus(line.text):

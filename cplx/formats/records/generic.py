@@ -28,6 +28,7 @@ _ACCESS = regex(
     r"(?: (?P<zone>[+-]\d{4}))?\])",
     re.ASCII,
 )
+_TIME_VALUE = regex(r' ?: ?(?:"([^"\\]+)"|([0-9.]+)[,}])')
 _LEVEL_WORD = regex(r"(?:\S+ +){0,2}?(?:\[([A-Za-z]{4,8})\]|([A-Z]{4,8})\b)")
 
 
@@ -48,6 +49,14 @@ def _decode_json(first: Payload, rest: list[str]) -> Record:
     return Record(message, parse_any(_first(members, _TIME_KEYS)), level, fields=members)
 
 
+def _place_of_time_member(line: Payload) -> tuple[int, int] | None:
+    name = next((name for name in _TIME_KEYS if name in line.json), None)
+    if not (name and text_of(_first(line.json, _MESSAGE_KEYS))) or line.text.count(f'"{name}"') != 1:
+        return None
+    value = _TIME_VALUE.match(line.text, line.text.index(f'"{name}"') + len(name) + 2)
+    return value.span(value.lastindex or 0) if value else None
+
+
 def _leading_time(text: str) -> re.Match[str] | None:
     if dated := _DATED.match(text):
         return dated
@@ -55,9 +64,8 @@ def _leading_time(text: str) -> re.Match[str] | None:
     return match if match and match["month"].lower() in MONTHS else None
 
 
-def place_of_time(text: str) -> tuple[int, int]:
-    """Where the time of a timestamped line begins and ends."""
-    match = _leading_time(text)
+def _place_of_leading_time(line: Payload) -> tuple[int, int]:
+    match = _leading_time(line.text)
     assert match
     starts, ends = zip(*(match.span(name) for name, part in match.groupdict().items() if part), strict=True)
     return min(starts), max(ends)
@@ -90,6 +98,7 @@ JSON = Format(
     _decode_json,
     is_json=True,
     is_vague=True,
+    time_place=_place_of_time_member,
     samples=('{"@timestamp":"2026-03-14T09:26:54.3Z","severity":"ERROR","message":"upstream is down"}',),
 )
 TIMESTAMPED = Format(
@@ -99,6 +108,7 @@ TIMESTAMPED = Format(
     takes=Takes.INDENTED,
     is_vague=True,
     opening=r"\[?(?:[A-Z]{4,7}[\]:]* +\[?)?\d{4}[-/]|\[?(?:[A-Z][a-z]{2} +){1,2}\d|[^\[]*\[\d\d/",
+    time_place=_place_of_leading_time,
     samples=(
         "2026/03/14 09:26:53 http: TLS handshake error from 192.0.2.7:4000: EOF",
         "[Sat Mar 14 09:26:53 2026] nvme nvme0: I/O 12 QID 3 timeout, aborting",

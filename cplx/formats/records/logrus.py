@@ -12,6 +12,8 @@ SLOW_SQL = "Slow SQL"
 STARTS = ("Starting k3s v", "Starting rke2 v")
 
 _PAIRS = regex(r'(?:(?:time|ts|t)=(?:"[^"]+"|\S+) (?:level|lvl|caller)=|level=[A-Za-z]+ \w+=)')
+_FIRST_TIME = regex(r"(?:level=[A-Za-z]+ )?(?:time|ts|t)=([0-9][\w:.+-]+) ")
+_OTHER_TIME = regex(r"\b(?:time|ts)=")
 _ON_TERMINAL = regex(r"(TRAC|DEBU|INFO|WARN|ERRO|FATA|PANI)\[([^\]]{4,40})\] ")
 _LEVEL_BY_START = {name[:4].upper(): level for name, level in LEVEL_NAMES.items()}
 _TOTAL_TIME = regex(r"total time: ([0-9.hmnuµ]{1,40}s)")
@@ -39,6 +41,13 @@ def _decode(first: Payload, rest: list[str]) -> Record:
     return record
 
 
+def _place_of_time(line: Payload) -> tuple[int, int] | None:
+    """Only the digits tell whether a start is that of k3s."""
+    time = _FIRST_TIME.match(line.text)
+    is_plain = time and not _OTHER_TIME.search(line.text, time.end()) and "Starting " not in line.text
+    return time.span(1) if time and is_plain and _decode(line, []).role is Role.OTHER else None
+
+
 def _damaged_pairs(text: str) -> dict[str, str]:
     """Reads a line that was cut short, or whose message holds quotes that are not escaped."""
     head, has_message, rest = text.partition(" msg=")
@@ -61,11 +70,13 @@ LOGRUS = Format(
     lambda line: _PAIRS.match(line.text) or _ON_TERMINAL.match(line.text),
     _decode,
     opening=r"(?:time|ts?|level)=|[A-Z]{4}\[",
+    time_place=_place_of_time,
     samples=(
         'time="2026-03-14T09:26:54Z" level=info msg="Slow SQL (started: 2026-03-14 09:26:52.6 +0000 UTC '
         'm=+45.400000001) (total time: 1.4s): INSERT INTO kine(...)"',
         'time="2026-03-14T09:26:55Z" level=warning msg="Slow SQL: SELECT 1" duration=1.5s',
         'time="2026-03-14T11:26:55.5+02:00" level=error msg="failed to \\"pull\\"" error="no such image"',
         'time="2026-03-14T09:26:56Z" level=info msg="Starting k3s v1.31.4+k3s1 (a562d090)"',
+        'level=warn ts=2026-03-14T09:26:57.25Z caller=sync.go:17 msg="cache is stale" age=31',
     ),
 )

@@ -69,13 +69,13 @@ class RecordGrouping:
         stray_after = np.append(numbers[0][strays], numbers[1][-1] + 1)[at]
         may_go_on = (stray_after < after) & (stray_after - lasts - 1 <= MAX_GAP_LINES)
         is_fresh = firsts - np.maximum(before, stray_before) - 1 > MAX_GAP_LINES
-        if state.peeled.may_wait:
+        if state.peeled.first_lines_matter:
             is_fresh &= ~is_first
         is_blind = ~is_fresh & (stray_before >= before)  # the line before it is not known
         if state.peeled.runs_backwards:  # the lines before a head may be its own
             may_go_on |= is_blind | _shifted(kinds != LineKind.HEAD, 1, True)
-        # A writer's first record may confirm its prefix, or take lines that a reversed log has held back.
-        kinds[is_first & is_blind & ~_is_text(kinds)] = LineKind.DOUBT
+        if state.peeled.first_lines_matter:
+            kinds[is_first & ~_is_text(kinds)] = LineKind.DOUBT
         if len(indented := np.flatnonzero(is_fresh & (kinds == LineKind.DETAIL))):
             # A writer may begin with an indented line, as sudo does. It is text unless more may belong to it.
             following = _shifted(kinds, -1, LineKind.HEAD)[indented]

@@ -20,7 +20,7 @@ from cplx.formats.plain.draft import OF_A_LIST
 from cplx.formats.plain.lists import may_be_list
 from cplx.formats.plain.unwrap import BARE, LogicalLine, make_line
 from cplx.formats.record import Format, Payload
-from cplx.formats.records import format_of, generic, klog, panic, refusal
+from cplx.formats.records import FORMATS, format_of, generic, klog, panic, refusal
 from cplx.formats.rows import OBSCURING
 from cplx.formats.text import is_blank, loosely
 from cplx.formats.understanding import HOLDS_RECORD
@@ -33,7 +33,7 @@ _OBSCURING = regex(b"|".join(re.escape(mark.translate(ONES)) for mark in OBSCURI
 _NAMED_WITH_DIGITS = ("k1s[", "k1s:", "rke1[", "rke1:")  # the shapes of the prefixes of k3s, k0s and rke2
 _OF_JSON = regex(r'[\[\]{}],?$|"\w+" ?: |\[[\[ ]*[{"]')  # a part of a list or of an object
 _LONGEST_REMEMBERED = 500  # bytes of a shape
-_FACTS = struct.Struct("4B2H")  # the `LineFacts` of one line
+_FACTS = struct.Struct("4B3H2x")  # the `LineFacts` of one line
 
 
 class LineKind:
@@ -65,18 +65,19 @@ class LineFacts(NamedTuple):
     levels: Array
     is_indented: Mask
     is_wrapped: Mask  # it may have an envelope
-    time_places: Array  # two columns: where the time of a timestamped line begins and ends, else 0
+    #: A line's `Format.time_place` and that format's index in FORMATS, or zeros.
+    time_places: Array
 
 
 class LineKinds:
     def __init__(self) -> None:
-        self._memos = {bare: BulkMemo(partial(_read_all, bare), 2, bits=15) for bare in (False, True)}
+        self._memos = {bare: BulkMemo(partial(_read_all, bare), 3, bits=15) for bare in (False, True)}
 
     def of(self, lines: Lines, starts: Array, ends: Array, *, is_bare: bool) -> LineFacts:
         hashes = hashes_of(lines, starts, ends, of_shapes=True)
         answers = self._memos[is_bare].columns(lines, starts, ends, hashes).T
         kinds, levels, is_indented, is_wrapped = answers.view(np.uint8)[:, :4].T
-        return LineFacts(kinds, levels, is_indented > 0, is_wrapped > 0, answers.view(np.uint16)[:, 2:])
+        return LineFacts(kinds, levels, is_indented > 0, is_wrapped > 0, answers.view(np.uint16)[:, 2:5])
 
 
 def may_be_wrapped(payload: bytes) -> bool:
@@ -85,7 +86,7 @@ def may_be_wrapped(payload: bytes) -> bool:
 
 
 def _read_all(is_bare: bool, spans: list[bytes]) -> Array:
-    return np.frombuffer(b"".join([_facts_of(span, is_bare) for span in spans]), np.uint32).reshape(-1, 2)
+    return np.frombuffer(b"".join([_facts_of(span, is_bare) for span in spans]), np.uint32).reshape(-1, 3)
 
 
 def _facts_of(span: bytes, is_bare: bool) -> bytes:
@@ -94,15 +95,15 @@ def _facts_of(span: bytes, is_bare: bool) -> bytes:
 
 def _read(shape: bytes, is_bare: bool) -> bytes:
     if is_bare and is_blank(shape):
-        return _FACTS.pack(LineKind.BLANK, NO_LEVEL, False, False, 0, 0)
+        return _FACTS.pack(LineKind.BLANK, NO_LEVEL, False, False, 0, 0, 0)
     text = loosely(shape)
     line = make_line(text, BARE, [])
     known = format_of(line.payload)
-    kind, level, place = _kind_of(line, known), generic.level_in(line.payload.text), (0, 0)
-    inner = text.lstrip() if is_bare else text
+    kind, level, place = _kind_of(line, known), generic.level_in(line.payload.text), (0, 0, 0)
+    inner, is_json = text.lstrip() if is_bare else text, text.startswith('{"')
     outside = () if is_bare else (TIMESTAMPS.name, "")  # after which a prefix may be indented
     is_wrapped = inner.startswith((*_NAMED_WITH_DIGITS, *(one.opening for one in fitting.QUOTINGS))) or bool(
-        fitting.outer_layer(Payload(inner, {}), outside, set())
+        fitting.outer_layer(Payload(inner, line.payload.json if is_json else {}), outside, set())
     )
     if _OBSCURING.search(shape):
         kind = LineKind.DOUBT
@@ -111,18 +112,15 @@ def _read(shape: bytes, is_bare: bool) -> bytes:
     elif (
         shape.startswith((b"\0", b"\xef\xbb\xbf"))
         or (line.indent and is_wrapped)
-        or (is_bare and (not line.text or may_be_list(shape) or inner.startswith('{"')))
+        or ((is_bare or is_json) and may_be_list(shape))
+        or (is_bare and (not line.text or (line.indent and inner.startswith('{"'))))
     ):
         kind = LineKind.STRAY
     is_wrapped &= kind < LineKind.STRAY
-    if (
-        known is generic.TIMESTAMPED
-        and kind == LineKind.HEAD
-        and not (is_wrapped or HOLDS_RECORD.search(text))
-    ):
-        start, end = generic.place_of_time(line.text)
-        if end < _LONGEST_REMEMBERED and text[:end].isascii() and text.startswith(line.text[:end]):
-            place, level = (start, end), known.decode(line.payload, []).level
+    if known and known.time_place and kind == LineKind.HEAD and not (is_wrapped or HOLDS_RECORD.search(text)):
+        start, end = known.time_place(line.payload) or (0, 0)
+        if 0 < end < 1 << 16 and text[:end].isascii() and text.startswith(line.text[:end]):
+            place, level = (start, end, FORMATS.index(known)), known.decode(line.payload, []).level
     return _FACTS.pack(kind, NO_LEVEL if level is None else level, line.indent > 0, is_wrapped, *place)
 
 

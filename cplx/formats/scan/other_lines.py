@@ -6,17 +6,18 @@ without a scanner of its own.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from cplx.arrays import Array
+from cplx.arrays import Array, distinct
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, Stamp
 from cplx.formats.components import component_named
 from cplx.formats.plain.decode import decode_record
 from cplx.formats.plain.sections import OPENINGS
 from cplx.formats.record import Format, Payload, Record, Takes
-from cplx.formats.records import format_of, generic, klog, panic
+from cplx.formats.records import FORMATS, format_of, generic, klog, panic
 from cplx.formats.rows import Tables, audit_hash
 from cplx.formats.scan.grouping import RecordGrouping
 from cplx.formats.scan.line_kinds import NO_LEVEL, LineKind
@@ -37,15 +38,21 @@ def scan_timestamped(state: ScanState, claim_code: ClaimCode) -> None:
     lines, rows, places = state.lines, state.rows, state.peeled.time_places
     if not len(which := np.flatnonzero((places[:, 1] > 0) & (state.kinds == LineKind.HEAD))):
         return
-    starts, known = state.starts[which], generic.TIMESTAMPED
+    for number in distinct(places[which, 2]).tolist():
+        known, own = FORMATS[number], which[places[which, 2] == number]
+        firsts, ends = state.starts[own] + places[own, :2].T
+        clocks, lacks = times_in(lines, firsts, ends, partial(_stamp_at, state, known, own))
+        is_timed = lacks != NO_CLOCK
+        own = own[is_timed]
+        rows.clock[own], rows.flags[own] = clocks[is_timed], lacks[is_timed]
+        rows.level[own], rows.origin[own] = state.peeled.levels[own], claim_code(known.name, None, False)
+        state.is_known[own], state.takes[own], state.deciding_lines[own] = True, known.takes, 0
 
-    def stamp_at(at: int) -> Stamp | None:
-        return known.decode(Payload(loosely(lines.data[starts[at] : lines.ends[which[at]]]), {}), []).stamp
 
-    firsts, ends = starts + places[which].T
-    rows.clock[which], rows.flags[which] = times_in(lines, firsts, ends, stamp_at)
-    rows.level[which], rows.origin[which] = state.peeled.levels[which], claim_code(known.name, None, False)
-    state.is_known[which], state.takes[which], state.deciding_lines[which] = True, known.takes, 0
+def _stamp_at(state: ScanState, known: Format, which: Array, at: int) -> Stamp | None:
+    text = repair(loosely(state.lines.data[state.starts[which[at]] : state.lines.ends[which[at]]])).rstrip()
+    payload = Payload(text, parse_object(text))
+    return known.decode(payload, []).stamp if format_of(payload) is known else None
 
 
 def find_heads(state: ScanState) -> Heads:

@@ -48,7 +48,8 @@ class Peeled(NamedTuple):
     envelope_time: Array
     prefixes: Prefixes
     runs_backwards: bool
-    may_wait: bool  # lines of an earlier block may be waiting for a writer's first line in this one
+    #: A writer's first line may confirm its prefix, or complete lines that the line reader has held back.
+    first_lines_matter: bool
 
     @property
     def is_readable(self) -> Mask:

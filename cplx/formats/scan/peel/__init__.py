@@ -8,7 +8,7 @@ import numpy as np
 from cplx.arrays import Array, Mask, Table, distinct
 from cplx.formats.clocks import NO_CLOCK, NO_YEAR, NO_ZONE
 from cplx.formats.envelopes.kinds import Fit, FurtherLines
-from cplx.formats.plain.fitting import QUOTINGS, WriterKey, outer_layer
+from cplx.formats.plain.fitting import QUOTINGS, WriterKey, initials_behind, outer_layer
 from cplx.formats.plain.unwrap import BARE, MAX_LAYERS, Unwrapper, Wrapping
 from cplx.formats.record import Payload
 from cplx.formats.scan.line_kinds import LineKind, LineKinds
@@ -98,8 +98,12 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
         may_go_on &= codes == 0
         above = _lines_above(may_go_on, kinds)
         is_stray |= may_go_on & (is_stray | (codes != 0) | may_go_on | (kinds == LineKind.BLANK))[above]
-    if outsides := {key[:-2] for key in known_prefixes}:
-        which = np.flatnonzero(is_other & ~is_stray & where(lambda one: one.writer in outsides))
+    if known_prefixes:
+        outsides = {key[:-2] for key in known_prefixes}
+        may_have_one = is_other & ~is_stray & where(lambda one: one.writer in outsides)
+        is_initial = np.zeros(256, bool)
+        is_initial[list(initials_behind(known_prefixes))] = True
+        which = np.flatnonzero(may_have_one & is_initial.take(block.lines.bytes.take(block.starts)))
         is_stray[which] = _have_known_prefixes(block, which, known_prefixes)
     # A bare indented line may hang from the line before it, and then has that line's writer.
     may_hang = block.is_indented & (codes == 0) & ~is_stray
@@ -133,7 +137,7 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
         block.time,
         Prefixes(frozenset(known_prefixes), frozenset(text_writers)),
         runs_backwards,
-        runs_backwards or bool(may_split.any()),
+        bool(block.teachers or (len(times) and trend <= 0) or may_split.any()),
     )
 
 

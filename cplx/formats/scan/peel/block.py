@@ -54,7 +54,7 @@ class PeelingBlock:
         self.time = np.zeros(count, np.int64)
         self.kinds = np.zeros(count, np.uint8)  # each a `LineKind`, once no envelope is left
         self.levels = np.zeros(count, np.uint8)  # that lines of text name
-        self.time_places = np.zeros((count, 2), np.uint16)  # see `LineFacts`
+        self.time_places = np.zeros((count, 3), np.uint16)  # see `LineFacts`
         self.is_indented = np.zeros(count, bool)
         self.is_doubt = np.zeros(count, bool)  # these two overrule `kinds`
         self.is_stray = np.zeros(count, bool)

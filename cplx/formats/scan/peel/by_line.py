@@ -5,9 +5,7 @@ import numpy as np
 from cplx.arrays import Array, Table
 from cplx.formats.envelopes.kinds import Prefix
 from cplx.formats.plain import fitting
-from cplx.formats.plain.lists import may_be_list
 from cplx.formats.record import Payload
-from cplx.formats.rows import is_obscuring
 from cplx.formats.scan.line_kinds import LineKind, LineKinds
 from cplx.formats.scan.peel.block import LayerKind, PeelingBlock
 from cplx.formats.scan.peel.prefixes import Forms, peel_prefixes
@@ -15,11 +13,8 @@ from cplx.formats.text import parse_object
 
 
 def peel_by_line(block: PeelingBlock, which: Array, line_kinds: LineKinds, forms: Forms) -> None:
-    lines = block.lines
-    is_json = lines.has(block.starts[which], b'{"')
-    is_wrapped, texts = np.zeros(len(which), bool), np.flatnonzero(~is_json)
-    is_bare = block.wrapping[which[texts]] == 0
-    for places, bare in ((texts[is_bare], True), (texts[~is_bare], False)):
+    lines, is_wrapped, is_bare = block.lines, np.zeros(len(which), bool), block.wrapping[which] == 0
+    for places, bare in ((is_bare, True), (~is_bare, False)):
         if len(some := which[places]):
             found = line_kinds.of(lines, block.starts[some], lines.ends[some], is_bare=bare)
             block.kinds[some], block.levels[some], block.is_indented[some], is_wrapped[places] = found[:4]
@@ -27,8 +22,8 @@ def peel_by_line(block: PeelingBlock, which: Array, line_kinds: LineKinds, forms
                 block.time_places[some] = found.time_places
     block.is_stray |= block.kinds == LineKind.STRAY
     # A prefix that few lines have, as in one section of a dump, was hard to meet among all the text.
-    if len(left := np.append(which[is_json], peel_prefixes(block, which[is_wrapped], forms))):
-        _peel(block, np.sort(left))
+    if len(left := peel_prefixes(block, which[is_wrapped], forms)):
+        _peel(block, left)
 
 
 def _peel(block: PeelingBlock, which: Array) -> None:
@@ -38,8 +33,6 @@ def _peel(block: PeelingBlock, which: Array) -> None:
         text = span.decode(errors="surrogateescape").removesuffix("\r")
         layer = fitting.outer_layer(Payload(text, parse_object(text)), (), set())
         if not layer:
-            if text.startswith('{"') and (may_be_list(span) or is_obscuring(span)):
-                block.is_stray[line] = True
             continue
         found.append((line, kinds[LayerKind.of(layer)], layer.stamp.micros if layer.stamp else 0))
         if not isinstance(layer.envelope, Prefix) or layer.envelope.closing:
