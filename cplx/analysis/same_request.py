@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cplx.analysis.pairing import Pairing
-from cplx.arrays import Array, Mask, RowNumbers, Table, runs
+from cplx.arrays import Array, Mask, RowNumbers, Table, distinct, is_among, runs
 from cplx.model import MILLISECOND, MINUTE, READS, SECOND, STORAGE_REQUESTS, WRITES, Role
 from cplx.store.labels import has_label, labels
 from cplx.store.snapshot import Snapshot, role_table, slices
@@ -52,7 +52,7 @@ def lines_of_request(snapshot: Snapshot, row: int) -> Array:
         lines: Array = rows[main == main[np.searchsorted(rows, row)]]
         if np.isin(lines, seen).all():
             return lines
-        seen = np.union1d(seen, lines)
+        seen = distinct(np.append(seen, lines))
 
 
 def related_rows(snapshot: Snapshot, rows: RowNumbers) -> RowNumbers:
@@ -183,7 +183,7 @@ class RequestJoiner(Pairing):
         served = self._join_keyless_creates(served, ended, in_one_process=False)
         self.join(unfinished, np.append(served, self.unjoined(inner)), self._id, _FOREVER, self._begins)
         # If an audit event has a handler's trace, the inner traces were already offered to that trace.
-        untraced = np.setdiff1d(ended, self.head[self._lines(Role.HANDLER_TRACE)])
+        untraced = distinct(ended[~is_among(ended, np.sort(self.head[self._lines(Role.HANDLER_TRACE)]))])
         self._join_unnamed_traces(self.unjoined(inner), untraced, self._key, np.zeros_like(self._key))
         self.flatten()
         if IS_STORAGE[self.role].any():

@@ -1,7 +1,6 @@
 """Finds an event's steps, and judges whether each was spent waiting for others or working."""
 
-import re
-
+from cplx.deferred import regex
 from cplx.formats.gotext import duration_ms
 from cplx.formats.record import object_of, text_of
 from cplx.model import Event, TraceStep
@@ -13,18 +12,18 @@ _AUDIT_PARTS = (
     "validating-webhook", "etcd", "decode-response-object", "transform-response-object",
     "serialize-response-object", "response-write",
 )  # fmt: skip
-_WAITING = re.compile(
+_WAITING = regex(
     r"process raft request|agreement among raft|read index received|applied index is now|compare"
     r"|check requests|Txn call|Transaction (?:committed|prepared)|(?:initial|Retry) value restored"
     r"|About to write a response|About to Encode|Object (?:stored in|deleted from) database"
     r"|Write to database|watchCache|Call \w+ webhook|etcd$|apf-queue-wait|\w+-webhook$"
 )
-_WORKING = re.compile(
+_WORKING = regex(
     r"range keys from|count revisions|filter and sort|assemble the response|marshal mvccpb|store kv pair"
     r"|Writing http response|Write call|Conversion done|limitedReadBody|Listed items|Filtered items"
     r"|Resized result|SerializeObject|\w+-response-object$|response-write$"
 )
-_RESPONSE_COUNT = re.compile(r"response_count:(\d{1,9})")
+_RESPONSE_COUNT = regex(r"response_count:(\d{1,9})")
 _FEW_OBJECTS = 100
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from cplx import display
 from cplx.arrays import distinct
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.context import FAILURE_GAP, GAP, Context
 from cplx.explain.engine import LinkedFinding
@@ -64,7 +65,7 @@ _EXCERPT_LINES = 100
 # Of so many last requests of the period, a sound API server refuses few.
 _FEWEST_REQUESTS, _LAST_REQUESTS = 20, 200
 _MOST_QUOTED = 4
-_NEGATIVE = re.compile(
+_NEGATIVE = regex(
     r"\b(?:not?|never|\w+n't|un(?!it|til|der|iq|ix|mount)[a-z]{4,}|fail\w*|error|denied|wait(?:ing)?"
     r"|retry(?:ing)?|missing|lost|invalid|exceed\w+|stuck|stale|slow|full|too \w+|due to|time-?out"
     r"|(?:abort|drop|forc|kill|reject)\w+)\b",

@@ -8,6 +8,7 @@ import numpy as np
 
 from cplx.analysis.same_request import starts_of
 from cplx.arrays import Array, Mask, RowNumbers, Table, distinct, factorized
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.common.time_breakdown import slow_webhooks
 from cplx.explain.symptoms import SymptomKind, SymptomTable
@@ -26,8 +27,8 @@ _LONG_WAIT_MS = 2000
 _NEW_RESOURCE_MS = (2000, 2200)
 _IS_API, _IS_REQUEST, _IS_STORAGE = map(role_table, (API_REQUESTS, REQUESTS, STORAGE_REQUESTS))
 _HAS_NO_WORDS = role_table({Role.HTTP_LINE, Role.AUDIT_START})
-_IS_LEASE = re.compile(r"/[^/]+/(?:master)?leases/")
-_IS_CUSTOM = re.compile(r"/[^/]+/[^/]+\.[^/]+/")
+_IS_LEASE = regex(r"/[^/]+/(?:master)?leases/")
+_IS_CUSTOM = regex(r"/[^/]+/[^/]+\.[^/]+/")
 _BY_ROLE = {
     Role.DEFRAGMENT: kind.DEFRAGMENT,
     Role.START: kind.START,

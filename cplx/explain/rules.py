@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_type_hints
 
+from cplx.deferred import regex
 from cplx.explain.advice import StepKeys, StepRule, read_step
 from cplx.explain.cause import Cause
 from cplx.explain.causes import WEIGHED_CAUSES
@@ -34,7 +35,7 @@ _TYPE_NAMES: dict[object, str] = {
     bool | None: "true or false",
     int: "a whole number",
 }
-_NAMED_PATTERN = re.compile(r"\{([a-z_]+)\}")
+_NAMED_PATTERN = regex(r"\{([a-z_]+)\}")
 
 
 _Tables = Sequence[dict[str, Any]]

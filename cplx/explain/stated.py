@@ -1,9 +1,9 @@
 """Finds a cause that its lines state outright. Rules files describe such causes as data."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import ANY_NODE, Finding
 from cplx.explain.context import ALWAYS, FAILURE_GAP, GAP, LONGEST_BACK_OFF, Context
@@ -16,8 +16,8 @@ from cplx.explain.symptoms import RUN_LENGTH, SymptomKind, Symptoms
 from cplx.explain.wording import LONGEST_QUOTE, also_said, root_error
 from cplx.model import APISERVER, SECOND, STATUS
 
-_DIGITS = re.compile(r"\d+")
-_MEMBER_ID = re.compile(r"[0-9a-f]{12,16}")
+_DIGITS = regex(r"\d+")
+_MEMBER_ID = regex(r"[0-9a-f]{12,16}")
 # The kubelet reads its manifests every 20 s, and complains of a faulty one each time.
 _RELISTING = 25 * SECOND
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from cplx import display
+from cplx.deferred import regex
 from cplx.explain.symptoms import SymptomKind, Symptoms
 from cplx.formats.record import text_of
 from cplx.model import MILLISECOND, REQUESTS, STATUS, Event, Level
@@ -13,27 +14,27 @@ _REASON_FIELDS = ("err", "error", "alarm", "panic", "detail", "resourceName", "n
 # A summary quotes a line up to this length, which is four lines of a narrow terminal.
 LONGEST_QUOTE = 300
 _BARE_ERRORS = ("Error: ", "error: ")
-_PREAMBLE = re.compile(
+_PREAMBLE = regex(
     r'^(?:"?(?:command failed|Unhandled Error|Error syncing pod, skipping)"?(?:: | err="?)|\S+\.go:\d+: '
     r"|apiserver received an error that is not an metav1\.Status: (?:&?[\w.]+\{[^{}]*\}: )?)+"
 )
 # A node's condition is printed as a Go struct by older releases, and as JSON by newer ones.
-_CONDITION = re.compile(r'\bmessage"?: ?"?(.+?)"?\}?$', re.IGNORECASE)
+_CONDITION = regex(r'\bmessage"?: ?"?(.+?)"?\}?$', re.IGNORECASE)
 # A failed health check also lists all the checks that passed.
-_NOISE = re.compile(r"rpc error: code = \w+ desc = |\[\+\][\w/.-]+ ok(?:\\+n|\s)*|: reason withheld")
+_NOISE = regex(r"rpc error: code = \w+ desc = |\[\+\][\w/.-]+ ok(?:\\+n|\s)*|: reason withheld")
 # How Go's libraries word a failed operation: `open /a: permission denied`, `dial tcp a:1: i/o timeout`.
-_OPERATION = re.compile(
+_OPERATION = regex(
     r"(?:^|[ \"(])(open|read|write|stat|lstat|mkdir|remove|rename|chmod|chown|mount|fork/exec|exec|lookup"
     r"|(?:dial|listen|accept|read|write) (?:tcp[46]?|udp|unix)|Get|Post|Put|Patch|Delete)"
     r" \\*\"?((?:/|https?://|\[|[\w-]+[.:/])[^\s\"]*?)\\*\"?(?: on \S+?)?:(?= \S)"
 )
-_SYSTEM_CALL = re.compile(r"^(?:connect|bind|getsockopt|read|write|accept4): ")
-_INDENTED = re.compile(r"\n(?:\s|goroutine |Usage:)")
-_WORD = re.compile(r"[a-z]{3,}")
+_SYSTEM_CALL = regex(r"^(?:connect|bind|getsockopt|read|write|accept4): ")
+_INDENTED = regex(r"\n(?:\s|goroutine |Usage:)")
+_WORD = regex(r"[a-z]{3,}")
 _MOST_COMPARED = 12
 # gRPC prints an address as a struct, in some releases over several lines.
-_GRPC_ADDRESS = re.compile(r'(?<=failed to connect to )\{\s*(?:"?Addr"?: ")?([^\s",{}]+)(?:[\s",][^{}]*)?\}')
-_GRPC_CHANNEL = re.compile(r"^\[core\] (?:\[Channel [^\]]*\] ?)?")
+_GRPC_ADDRESS = regex(r'(?<=failed to connect to )\{\s*(?:"?Addr"?: ")?([^\s",{}]+)(?:[\s",][^{}]*)?\}')
+_GRPC_CHANNEL = regex(r"^\[core\] (?:\[Channel [^\]]*\] ?)?")
 
 
 class GoError(NamedTuple):

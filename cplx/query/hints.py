@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cplx.deferred import regex
 from cplx.display import safe
 from cplx.model import UsageError
 from cplx.query.editing import terms
@@ -33,7 +34,7 @@ from cplx.store.reading import events
 from cplx.store.search import contains
 from cplx.store.snapshot import Snapshot, slices
 
-_LIKE_A_COMPARISON = re.compile(rf"([A-Za-z_][\w.-]{{1,40}}?)(==|{OPERATOR})(?!//)(.+)", re.DOTALL)
+_LIKE_A_COMPARISON = regex(rf"([A-Za-z_][\w.-]{{1,40}}?)(==|{OPERATOR})(?!//)(.+)", re.DOTALL)
 _OTHER_LANGUAGES = {"&&": "and", "&": "and", "||": "or", "|": "or", "!": "not"}
 _UNITS = ("ms", "s", "m", "kb", "mb", "gb")
 _ROWS_AT_ONCE, _SAMPLED_RECORDS, _MOST_OFFERED = 1 << 15, 100, 5

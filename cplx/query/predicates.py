@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from cplx.arrays import Mask, RowNumbers
+from cplx.deferred import regex
 from cplx.display import rfc3339
 from cplx.formats.objects import in_usual_spelling, spellings
 from cplx.model import LEVEL_NAMES, Event, Level, Role, UsageError
@@ -56,7 +57,7 @@ _HAS_TRACE = role_table(
 )
 # Old httplog lines and zap's console form give their values no names.
 _DERIVED_FIELDS = ("verb", "URI", "latency", "resp", "userAgent", "srcIP", "logger", "stacktrace")
-_PART_OF_A_NAME = re.compile("[A-Za-z][A-Za-z0-9 _-]*")
+_PART_OF_A_NAME = regex("[A-Za-z][A-Za-z0-9 _-]*")
 _ORDERED = ("level", "duration", "time", "status", "line", "lines")
 # Testing these fields needs the whole record to be decoded.
 _OF_EVENT: dict[str, Callable[[Event], Items]] = {

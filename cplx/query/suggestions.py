@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
+from cplx.deferred import regex
 from cplx.model import Level
 from cplx.query.predicates import KINDS
 from cplx.query.syntax import FIELDS, LATER_FIELDS, OPERATOR, QUOTED, quote
@@ -25,9 +26,9 @@ _FIXED_VALUES = {
     "duration": ("100ms", "500ms", "1s", "5s"),
     "@size": ("10kB", "100kB", "1MB"),
 }
-_TERM = re.compile(rf"""(?:{QUOTED}|["'].*|[^\s()"'])+""", re.DOTALL)
-_COMPARISON = re.compile(rf"(@?\w+)({OPERATOR})")
-_EARLIER_VALUES = re.compile(rf"""(?:(?:{QUOTED}|[^,"'])*,)*""")
+_TERM = regex(rf"""(?:{QUOTED}|["'].*|[^\s()"'])+""", re.DOTALL)
+_COMPARISON = regex(rf"(@?\w+)({OPERATOR})")
+_EARLIER_VALUES = regex(rf"""(?:(?:{QUOTED}|[^,"'])*,)*""")
 
 
 class Completion(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cplx.deferred import regex
 from cplx.display import safe
 from cplx.model import UsageError
 
@@ -19,10 +20,10 @@ MAX_DEPTH = 50
 QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
 _NAME = rf"""(?:(?<=\.)(?:{QUOTED})|[^\s()"':=!~<>])+"""
 OPERATOR = r">=|<=|!=|[:=~<>]"
-_COMPARISON = re.compile(rf"({'|'.join(FIELDS)}|has|is|@\w+|\.{_NAME})({OPERATOR})", re.DOTALL)
-_QUOTED_VALUE = re.compile(QUOTED, re.DOTALL)
-_KEYWORD = re.compile(r"(and|or|not)(?=[\s(]|$)", re.IGNORECASE)
-_PLAIN = re.compile(r"""[^\s()"',\\]+""")
+_COMPARISON = regex(rf"({'|'.join(FIELDS)}|has|is|@\w+|\.{_NAME})({OPERATOR})", re.DOTALL)
+_QUOTED_VALUE = regex(QUOTED, re.DOTALL)
+_KEYWORD = regex(r"(and|or|not)(?=[\s(]|$)", re.IGNORECASE)
+_PLAIN = regex(r"""[^\s()"',\\]+""")
 
 
 class QueryError(UsageError):

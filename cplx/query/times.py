@@ -9,6 +9,7 @@ from datetime import time as time_of_day
 import numpy as np
 
 from cplx.arrays import distinct
+from cplx.deferred import regex
 from cplx.display import UTC, micros_of, moment
 from cplx.formats.clocks import YEARS
 from cplx.model import DAY, HOUR, MINUTE, SECOND, UsageError
@@ -17,13 +18,13 @@ from cplx.store.snapshot import Snapshot, slices
 FORMS = "15m, 05:02:08, 2026-07-02 05:02 or 2026-07-02T05:02:08Z"
 
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
-_AGO = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?)([smhdw])")
-_TYPED = re.compile(
+_AGO = regex(r"([0-9]{1,6}(?:\.[0-9]+)?)([smhdw])")
+_TYPED = regex(
     r"(?P<date>\d{4}-\d\d-\d\d)?(?:(?(date)[T ])(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)"
     r"(?:\.(?P<fraction>\d+))?)? ?(?P<zone>Z|[+-]\d\d:?\d\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
-_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?", re.ASCII)
+_OFFSET = regex(r"(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?", re.ASCII)
 
 
 def parse_zone(name: str) -> tzinfo:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import hyperscan
 import numpy as np
+import stringzilla
 from xxhash import xxh3_128_digest
 
 from cplx.arrays import Array, Mask, RowNumbers, Table
@@ -32,6 +33,7 @@ Matches = tuple[tuple[Line, str], ...]
 _HEAD, _TAIL = 6000, 2000
 _MOST_REMEMBERED = 10_000
 _SHORT_KEYWORD = 9
+_FEWEST_REPEATS = 32  # that are quicker to compare at once than to look up
 _AUDIT_ID = regex(rb"audit(?:ID|-id)\W{1,8}([0-9a-f-]{36})")
 # A UUID or a long hexadecimal id, once its digits are zeros; and a word that could be a part of one.
 _ID = regex(rb"[0a-f](?<![\w\\].)[0a-f]{7}(?:(?:-[0a-f]{4}){3}-[0a-f]{12}|[0a-f]{4,})\b")
@@ -169,12 +171,13 @@ class Matcher:
             self._codes_by_shape.clear()
             self._codes_without_ids.clear()
             self._remembered = 0
-        shapes = group_records(group, ZEROS)
-        codes = np.fromiter(map(self._codes_by_shape.get, shapes, repeat(-1)), np.int64, len(shapes))
+        is_new = ~_are_repeats(group)
+        shapes, places = group_records(group.only(is_new), ZEROS), np.cumsum(is_new) - 1
+        codes = np.fromiter(map(self._codes_by_shape.get, shapes, repeat(-1)), np.int64).take(places)
         others = np.flatnonzero(codes < 0)
         codes[others] = [
             self._of_record(record, shapes[at], group) if record else 0
-            for at, record in zip(others.tolist(), group_records(group.only(others)), strict=True)
+            for at, record in zip(places[others].tolist(), group_records(group.only(others)), strict=True)
         ]
         return codes
 
@@ -215,6 +218,19 @@ class Matcher:
         return code
 
 
+def _are_repeats(group: Group) -> Mask:
+    """Marks the lines of a flood that differ only in digits from the line before them."""
+    sizes, found = group.ends - group.starts, np.zeros(len(group.places), bool)
+    goes_on = (sizes[1:] == sizes[:-1]) & (group.starts[1:] == group.ends[:-1] + 1)
+    goes_on &= group.is_inside[1:] & group.is_inside[:-1]
+    runs = np.flatnonzero(np.diff(goes_on, prepend=False, append=False)).reshape(-1, 2)
+    for first, last in runs[runs[:, 1] - runs[:, 0] >= _FEWEST_REPEATS].tolist():
+        if data := group.region.data:
+            zeroed = stringzilla.translate(data[group.starts[first] : group.ends[last]], ZEROS)
+            found[first + 1 : last + 1] = zeroed.startswith(memoryview(zeroed)[sizes[first] + 1 :])
+    return found
+
+
 def _matches(lines: list[Line], text: str) -> Matches:
     tried = ((one, one.match(text)) for one in lines)
     return tuple((one, culprit) for one, culprit in tried if culprit is not None)
@@ -238,14 +254,18 @@ def _deciding_words(text: str, candidates: list[Line], matches: Matches) -> list
 def _spans_in(record: bytes, words: list[str]) -> list[tuple[int, int]] | None:
     """Every place in a record that the words may have come from, or None if one is spelled otherwise."""
     spans = {escape.span() for escape in NUMBERED_ESCAPE.finditer(record)}
+    after_escapes = {end for _, end in spans}
     for word in set(words):
         found, at = 0, -1
         while (at := record.find(word.encode(), at + 1)) >= 0:
             end = at + len(word)
-            while record[end : end + 1].isdigit():  # JSON's 1.50 reads as 1.5
+            while "." in word and record[end : end + 1].isdigit():  # JSON's 1.50 reads as 1.5
                 end += 1
-            spans.add((at, end))
-            found += 1
+            # A part of a longer number, such as the record's time, is not this word.
+            follows_digit = record[at - 1 : at].isdigit() and at not in after_escapes
+            if not (follows_digit or record[end : end + 1].isdigit()):
+                spans.add((at, end))
+                found += 1
         if found < words.count(word):
             return None
     return sorted(spans)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from shlex import quote
 from typing import NamedTuple
 
+from cplx.deferred import regex
 from cplx.explain.advice.case import Case, Step
 from cplx.explain.advice.etcd_setup import Member
 from cplx.explain.advice.etcdctl import Etcdctl, tls_options
@@ -18,8 +19,8 @@ from cplx.explain.advice.template import is_usable
 from cplx.model import ETCD
 
 _DEFAULT_QUOTA = 2 << 30
-_QUOTA = re.compile(r'quota-(?:size|backend)-bytes"?[:=] ?([1-9]\d{0,17})\b')
-_COMPARES_PEERS = re.compile(r"hash mismatch|peer-ids")
+_QUOTA = regex(r'quota-(?:size|backend)-bytes"?[:=] ?([1-9]\d{0,17})\b')
+_COMPARES_PEERS = regex(r"hash mismatch|peer-ids")
 _BACKUP = "snapshot save ~/etcd-$(date +%s).db"
 _CURL = "curl -fsSg -m 5 --noproxy '*' --http1.1"  # etcd's peer port breaks off plain requests in HTTP/2
 _HAS_LOST_DATA = "Only if {} has lost its data"

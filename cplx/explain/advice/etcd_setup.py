@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cplx.deferred import regex
 from cplx.explain.advice.template import is_usable
 from cplx.model import Event
 
@@ -15,18 +16,18 @@ PHRASES = (
     "data dir = ", "advertise client URLs = ", "ed member", "switched to configuration",
 )  # fmt: skip
 
-_FLAG = re.compile(r"(?:^| )--([\w-]+)=(\S+)")
-_TLS = re.compile(r"cert = ([^,]+), key = ([^,]+),.*trusted-ca = ([^,]+),")
+_FLAG = regex(r"(?:^| )--([\w-]+)=(\S+)")
+_TLS = regex(r"cert = ([^,]+), key = ([^,]+),.*trusted-ca = ([^,]+),")
 _PLAIN_SETTINGS = {
     "etcd-version": re.compile(r"etcd Version: (\S+)"),
     "name": re.compile(r"^(?:embed: )?name = (\S+)"),
     "data-dir": re.compile(r"^(?:embed: )?data dir = (\S+)"),
     "advertise-client-urls": re.compile(r"^(?:embed: )?advertise client URLs = (\S+)"),
 }
-_PLAIN_CHANGE = re.compile(r"(added|removed|updated) member ([0-9a-f]+) (?:\[(\S+?)\] )?\w+ cluster (\w+)")
-_PEER_ID = re.compile(r"(added|recovered|removed|updated)-(?:remote-)?peer-id")
-_VOTERS = re.compile(r"switched to configuration voters=\(([\d ]{1,400})\)")
-_VERSION = re.compile(r"(\d{1,3})\.(\d{1,3})\.(\d{1,3})")
+_PLAIN_CHANGE = regex(r"(added|removed|updated) member ([0-9a-f]+) (?:\[(\S+?)\] )?\w+ cluster (\w+)")
+_PEER_ID = regex(r"(added|recovered|removed|updated)-(?:remote-)?peer-id")
+_VOTERS = regex(r"switched to configuration voters=\(([\d ]{1,400})\)")
+_VERSION = regex(r"(\d{1,3})\.(\d{1,3})\.(\d{1,3})")
 
 
 class StatedManifest(NamedTuple):

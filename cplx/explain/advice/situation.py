@@ -5,6 +5,7 @@ import re
 import shlex
 from functools import cached_property
 
+from cplx.deferred import regex
 from cplx.explain.advice.case import Case
 from cplx.explain.advice.etcd_setup import Member, is_member_id
 from cplx.explain.advice.etcdctl import Etcdctl
@@ -12,11 +13,11 @@ from cplx.explain.advice.setting import STATIC_PODS, Setting
 from cplx.explain.advice.template import Shell, Values, is_usable
 from cplx.model import APISERVER, ETCD, KUBELET
 
-_SERVICE = re.compile(r"//(?P<service>[a-z0-9-]{1,63})\.(?P<namespace>[a-z0-9-]{1,63})\.svc\b")
-_ADDRESS = re.compile(r"(?:\w+://)?(?P<host>\[[0-9a-fA-F:]+\]|\w[\w.-]*):(?P<port>\d{1,5})/?", re.ASCII)
-_DIALLED = re.compile(r"dial tcp (\S+:\d+)")
-_IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
-_SQL = re.compile(r"disk image is malformed|sqlite|Slow SQL|database is locked", re.IGNORECASE)
+_SERVICE = regex(r"//(?P<service>[a-z0-9-]{1,63})\.(?P<namespace>[a-z0-9-]{1,63})\.svc\b")
+_ADDRESS = regex(r"(?:\w+://)?(?P<host>\[[0-9a-fA-F:]+\]|\w[\w.-]*):(?P<port>\d{1,5})/?", re.ASCII)
+_DIALLED = regex(r"dial tcp (\S+:\d+)")
+_IP = regex(r"\d{1,3}(?:\.\d{1,3}){3}")
+_SQL = regex(r"disk image is malformed|sqlite|Slow SQL|database is locked", re.IGNORECASE)
 _ONLY_ETCD_HAS = frozenset({"quota-exceeded", "quorum-lost", "cluster-id-mismatch", "member-removed"})
 _RUNTIMES = ("containerd", "crio", "cri-o")
 _RKE2_KUBELET_LOG = "/var/lib/rancher/rke2/agent/logs/kubelet.log"

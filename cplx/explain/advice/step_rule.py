@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 
+from cplx.deferred import regex
 from cplx.explain.advice.distributions import DISTRIBUTIONS
 from cplx.explain.advice.template import check_command, check_text
 
@@ -17,7 +18,7 @@ else:
 
 NEEDS = ("api", "node", "quorum", "etcd", "sql", "managed", "ongoing")
 
-_CALLS_THE_API = re.compile(r"(?:^|[\s;|&({])(?:kubectl|oc)[\s}]")
+_CALLS_THE_API = regex(r"(?:^|[\s;|&({])(?:kubectl|oc)[\s}]")
 
 
 @dataclass(frozen=True)

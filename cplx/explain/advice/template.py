@@ -1,8 +1,9 @@
 """Fills names into a step's text and command. The names come from logs, so each stays one shell word."""
 
-import re
 import shlex
 from collections.abc import Iterator, Mapping
+
+from cplx.deferred import regex
 
 
 class Shell(str):
@@ -25,8 +26,8 @@ PLACEHOLDERS = frozenset(
 )
 
 # The shell, curl and Go templates use braces too: ${name}, %{name} and {{name}}.
-_PLACEHOLDER = re.compile(r"(?<![$%{])\{([a-z_]+)\}")
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
+_PLACEHOLDER = regex(r"(?<![$%{])\{([a-z_]+)\}")
+_QUOTED = regex(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
 _TAKES_A_DASH = (" -e ", " -- ")
 _LONGEST_VALUE = 300
 

@@ -1,8 +1,8 @@
 """Clocks disagree, so that certificates and tokens are not valid yet, or etcd's members drift apart."""
 
-import re
 from collections.abc import Iterator
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import Cause, Finding
 from cplx.explain.common.certificates import (
@@ -27,8 +27,8 @@ EARLY_TOKEN = SymptomKind(
     line("token is not valid yet", "token not valid yet", "used before issued", "issued in the future")
 )
 NO_TIME = SymptomKind(line("server time isn't set properly"))
-_DRIFT = re.compile(r"clock-drift=(\S+)|too high \[(\S+)")
-_ROUND_TRIP = re.compile(r"\brtt=(\S+)")
+_DRIFT = regex(r"clock-drift=(\S+)|too high \[(\S+)")
+_ROUND_TRIP = regex(r"\brtt=(\S+)")
 
 
 def _find(context: Context) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from cplx.deferred import regex
 from cplx.explain.cause import Cause, Finding
 from cplx.explain.context import LONGEST_BACK_OFF, Context
 from cplx.explain.incident import Severity
@@ -20,10 +21,10 @@ MISMATCH = SymptomKind(
 )
 
 
-_OWN = re.compile(r"local-member-id=(\w+)|local\[(\w+)\]")
-_OWN_CLUSTER = re.compile(r"local-member-cluster-id=(\w+)|want (\w+)|local=(\w+)")
-_PEER = re.compile(r"(?:remote-peer-id|remote-peer-server-name)=(\w+)|(?:peer|remote)\[(\w+)\]")
-_PEER_CLUSTER = re.compile(r"remote-peer-cluster-id=(\w+)|got (\w+)|(?:peer|remote)\[\w+\]=(\w+)")
+_OWN = regex(r"local-member-id=(\w+)|local\[(\w+)\]")
+_OWN_CLUSTER = regex(r"local-member-cluster-id=(\w+)|want (\w+)|local=(\w+)")
+_PEER = regex(r"(?:remote-peer-id|remote-peer-server-name)=(\w+)|(?:peer|remote)\[(\w+)\]")
+_PEER_CLUSTER = regex(r"remote-peer-cluster-id=(\w+)|got (\w+)|(?:peer|remote)\[\w+\]=(\w+)")
 _MOST_READ = 8  # of the lines that one log has about one peer
 
 

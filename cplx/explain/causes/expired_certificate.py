@@ -1,9 +1,9 @@
 """A certificate ran out: a client's, a webhook's or a server's."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import Cause, Finding
 from cplx.explain.common.certificates import (
@@ -34,7 +34,7 @@ EXPIRED_FILE = SymptomKind(
     line("Certificate has expired", also="not_after=", unless=r"/kubelet\.crt\b", culprit=r"\bpath=(\S+)")
 )
 _MOST_NAMED = 3
-_DATE = re.compile(r"(?:is after|is expired:) (\d{4}[\d: TZ+-]*[\dZ])")
+_DATE = regex(r"(?:is after|is expired:) (\d{4}[\d: TZ+-]*[\dZ])")
 
 
 def _find(context: Context) -> Iterator[Finding]:

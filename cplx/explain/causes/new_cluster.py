@@ -1,12 +1,12 @@
 """A new cluster has been founded where there was one already: with no data, or by force."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
 
 import numpy as np
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import Cause, Finding
 from cplx.explain.context import ALWAYS, GAP, Context
@@ -26,7 +26,7 @@ _USUAL_BREAK = 15 * MINUTE
 _ACCEPTED = HOUR
 # Only so many of a part's last empty starts, and of the runs before each, are looked at.
 _MOST_LOSSES, _MOST_RUNS_BACK = 20, 1000
-_PLACE_OF_THE_DATA = re.compile(r"--(data-dir|etcd-prefix|etcd-servers)[= ]")
+_PLACE_OF_THE_DATA = regex(r"--(data-dir|etcd-prefix|etcd-servers)[= ]")
 
 
 def _find_lost_data(context: Context) -> list[Finding]:

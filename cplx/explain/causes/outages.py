@@ -1,12 +1,12 @@
 """A part is down, and no line states why: it crashes, panics, is killed again and again, or was left stopped."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from cplx import display
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import Cause, Find, Finding
 from cplx.explain.common.deaths import FEWEST_EXITS, account_of_death, last_words_of
@@ -28,7 +28,7 @@ _BRIEF_BACK_OFF = 2 * MINUTE
 # A restart takes no longer than this. An API server first waits for its requests.
 _RESTART, _API_RESTART = 3 * GAP, MINUTE
 _HEADLINE_WORDS = 90
-_GO_PANIC = re.compile(
+_GO_PANIC = regex(
     r"runtime error|nil pointer|concurrent map|nil map|interface conversion|closed channel|stack overflow"
     rf"|Assertion `.* failed|{HEADLESS_PANIC}"
 )

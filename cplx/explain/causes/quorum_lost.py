@@ -1,8 +1,8 @@
 """Half of etcd's members or more are away, so it can elect no leader."""
 
-import re
 from collections.abc import Iterator
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import Cause, Finding
 from cplx.explain.context import FAILURE_GAP, GAP, Context
@@ -19,7 +19,7 @@ from cplx.explain.wording import listed, root_error, took
 from cplx.model import ETCD, SECOND
 from cplx.store.known_line import line
 
-_TERMS = re.compile(r"\[logterm: (\d{1,18}), .* sent \w+ request to \w+ at term (\d{1,18})\b")
+_TERMS = regex(r"\[logterm: (\d{1,18}), .* sent \w+ request to \w+ at term (\d{1,18})\b")
 NO_QUORUM = SymptomKind(line("quorum is not active"))
 NO_LEADER = SymptomKind(
     line(

@@ -1,8 +1,8 @@
 """An admission webhook refuses connections, is missing, or answers with an error."""
 
-import re
 from collections.abc import Iterator
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.cause import Cause, Finding
 from cplx.explain.circumstances import WEBHOOK_CONFIGURATIONS
@@ -19,7 +19,7 @@ CALL_FAILED = SymptomKind(
     line(*kind.CALLS_WEBHOOK, unless="context canceled", culprit=kind.WEBHOOK),
     line("failed-open.", culprit=r"failed-open\.\S+=(\S+)"),
 )
-_SERVICE = re.compile(r"https://([\w-]+)\.([\w-]+)")
+_SERVICE = regex(r"https://([\w-]+)\.([\w-]+)")
 _INSTALLATION = 3 * MINUTE
 
 

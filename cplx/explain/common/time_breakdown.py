@@ -1,6 +1,5 @@
 """Where a slow request's time went, as far as its own record says."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,13 +7,14 @@ import orjson
 
 from cplx.analysis.steps import steps_of, waiting_and_working
 from cplx.arrays import RowNumbers
+from cplx.deferred import regex
 from cplx.formats.record import object_of, text_of
 from cplx.model import Event, Role, TraceStep
 from cplx.store.reading import batches, events, records
 from cplx.store.search import are_obscured
 from cplx.store.snapshot import Snapshot
 
-_WEBHOOK_CALL = re.compile(r"Call \w+ webhook")
+_WEBHOOK_CALL = regex(r"Call \w+ webhook")
 _STORAGE_STEPS = (
     "etcd",
     "Txn call",
@@ -24,11 +24,11 @@ _STORAGE_STEPS = (
 )
 # As the audit log's latency annotations name them.
 _EARLY_STAGES = ("authentication", "authorization", "apf-queue-wait")
-_RANGE_SIZE = re.compile(r"range_response_count:(\d{1,12}) size:(\d{1,15})")
+_RANGE_SIZE = regex(r"range_response_count:(\d{1,12}) size:(\d{1,15})")
 # A page of the usual 500 objects is far below this.
 _LARGE_BYTES = 16 << 20
 # A call's own line runs on to the end of the block; only its one step says how long it took.
-_COMPLETED_CALL = re.compile(
+_COMPLETED_CALL = regex(
     rb'\]: +\[\\?"Call \w+ webhook\\?" configuration:[^,\n]*,webhook:([\w.-]+),[^\n]*\n'
     rb'[^\n]*?\]: +---\\?"Request completed\\?" (\d{1,9})ms \([\d:.]+\)\]'
 )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cplx.arrays import Array
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.context import Context
 from cplx.explain.lives.parts import Part, parts_of
@@ -21,26 +22,26 @@ from cplx.store.understood import is_unparsed
 _NOTICED = 5 * SECOND
 _MOST_READ = 60  # of the latest deaths of a part
 _MOST_ADVICE = 3  # lines
-_PANIC = re.compile(r"^(?:panic|fatal error): |^\"?Observed a panic")
+_PANIC = regex(r"^(?:panic|fatal error): |^\"?Observed a panic")
 # A paste may begin below the line that says why the program panicked.
-_PANICS_STACK = re.compile(r"goroutine \d+ \[running\]:(?s:.*)\n[ \t]*(?:runtime\.\w*)?panic\w*\(")
+_PANICS_STACK = regex(r"goroutine \d+ \[running\]:(?s:.*)\n[ \t]*(?:runtime\.\w*)?panic\w*\(")
 HEADLESS_PANIC = "a panic whose first line is missing"
-_FRAME = re.compile(r"^\s*([\w./-]+\.(?:\(\*?\w+(?:\[\.\.\.\])?\)\.)?[\w.]+)\(", re.MULTILINE)
-_NOT_THE_CULPRIT = re.compile(
+_FRAME = regex(r"^\s*([\w./-]+\.(?:\(\*?\w+(?:\[\.\.\.\])?\)\.)?[\w.]+)\(", re.MULTILINE)
+_NOT_THE_CULPRIT = regex(
     r"^(?:runtime|panic|sync|internal|log)\b|util/runtime\.|klog|go\.uber\.org/zap|capnslog"
 )
-_BARE_ERROR = re.compile(r"\b(?:error|failed|unable|cannot|invalid|refused|denied|no such)\b", re.IGNORECASE)
-_REASON = re.compile(rf"{_BARE_ERROR.pattern}|(?<!\S)--\w", re.IGNORECASE)
+_BARE_ERROR = regex(r"\b(?:error|failed|unable|cannot|invalid|refused|denied|no such)\b", re.IGNORECASE)
+_REASON = regex(rf"{_BARE_ERROR.pattern}|(?<!\S)--\w", re.IGNORECASE)
 # A line of the help that a program prints after its error.
-_USAGE = re.compile(r"\s*(?:-\w, )?--[\w.-]+(?: \w+)? {2,}")
+_USAGE = regex(r"\s*(?:-\w, )?--[\w.-]+(?: \w+)? {2,}")
 # A paste may begin in the middle of a stack.
-_STACK = re.compile(r"created by \S+|\s*/\S+\.(?:go|s):\d+|[\w./*()-]+\((?:[{0]|\.\.\.|\))")
+_STACK = regex(r"created by \S+|\s*/\S+\.(?:go|s):\d+|[\w./*()-]+\((?:[{0]|\.\.\.|\))")
 # A line that begins so is the rest of a sentence, as after a command's output.
 _CONTINUES = "with "
 # A paste may keep only the end of klog's header.
-_WITHOUT_HEADER = re.compile(rf"(?!\S+\.go:\d+\]|{_CONTINUES})[A-Za-z]")
+_WITHOUT_HEADER = regex(rf"(?!\S+\.go:\d+\]|{_CONTINUES})[A-Za-z]")
 # `kubectl logs` ends a log with these when it cannot go on reading it.
-_OF_THE_READER = re.compile(
+_OF_THE_READER = regex(
     r"fsnotify|container logs|container not found|NotFound|unexpected EOF|http2:|from (?:server|daemon)"
     r"|docker (?:API|daemon)|systemd\[1\]",
     re.IGNORECASE,

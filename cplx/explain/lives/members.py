@@ -1,11 +1,11 @@
 """When etcd's members were away, and when they had no leader."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.context import FAILURE_GAP, GAP, Context
 from cplx.explain.lives.runs import LONGEST_STOP
@@ -19,7 +19,7 @@ _SILENCE = MINUTE
 # An election takes a few seconds, even with a second round. The first also waits for the other members.
 LONGEST_ELECTION, _FIRST_ELECTION = 8 * SECOND, 2 * MINUTE
 _LONGEST_JOINING = _LONGEST_RESTORE = 5 * MINUTE
-_DIALLED = re.compile(r"dial tcp (?!127\.|\[::1\])(\[[0-9a-f:]+\]|\w[\w.-]*):\d+")
+_DIALLED = regex(r"dial tcp (?!127\.|\[::1\])(\[[0-9a-f:]+\]|\w[\w.-]*):\d+")
 
 
 class Absence(NamedTuple):

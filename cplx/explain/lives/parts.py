@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from cplx.arrays import Array, distinct, factorized
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.context import Context
 from cplx.explain.logs import RUNTIMES, Logs
@@ -50,7 +51,7 @@ _NAME_PATTERNS = tuple(
         (r"Kubernetes Scheduler", SCHEDULER),
     )
 )
-_HELPER = re.compile(rf"(?:{kind.CONTROL_PLANE_UNIT})[-_ ](?:{kind.HELPER})", re.IGNORECASE)
+_HELPER = regex(rf"(?:{kind.CONTROL_PLANE_UNIT})[-_ ](?:{kind.HELPER})", re.IGNORECASE)
 # Where a log's clock goes back so far, another server's log begins, as after `cat`.
 _JUMP = 10 * SECOND
 

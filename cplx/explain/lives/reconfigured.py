@@ -1,6 +1,5 @@
 """Finds where a part's version, flags or manifest changed, and the audited writes to its configuration."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, partial
@@ -12,6 +11,7 @@ import numpy as np
 
 from cplx import display
 from cplx.arrays import Array, Mask, RowNumbers
+from cplx.deferred import regex
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.context import Context
 from cplx.explain.lives import settings
@@ -29,8 +29,8 @@ from cplx.store.snapshot import Snapshot, where
 
 _STATIC_PODS = kind.CONTROL_PLANE_POD.split("|")
 # A static pod's id is a hash of its manifest. It is in the runtime's log, and in the path of the pod's log.
-_SANDBOX = re.compile(rf"Name:({kind.CONTROL_PLANE_POD})-[^,]+,Uid:([0-9a-f]{{32}}),")
-_POD_FOLDER = re.compile(r"_([0-9a-f]{32})/[^/]+/\d+\.log")
+_SANDBOX = regex(rf"Name:({kind.CONTROL_PLANE_POD})-[^,]+,Uid:([0-9a-f]{{32}}),")
+_POD_FOLDER = regex(r"_([0-9a-f]{32})/[^/]+/\d+\.log")
 _CONFIGURATION = (
     "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "apiservices", "flowschemas",
     "prioritylevelconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
@@ -38,7 +38,7 @@ _CONFIGURATION = (
 )  # fmt: skip
 # Of these resources, only the objects with such keys configure the control plane.
 _PARTLY_CONFIGURATION = ("configmaps", "clusterroles", "clusterrolebindings")
-_OWN_KEYS = re.compile(
+_OWN_KEYS = regex(
     r"/configmaps/kube-system/(?:kubeadm-config|kubelet-config[^/]*)$"
     r"|/clusterrole(?:binding)?s/system:(?:kube-scheduler|kube-controller-manager|volume-scheduler|node)$"
 )

@@ -1,9 +1,9 @@
 """The version and the flags with which a process starts, as its own log states them."""
 
-import re
 from collections.abc import Iterable
 
 from cplx.arrays import RowNumbers
+from cplx.deferred import regex
 from cplx.formats.record import text_of
 from cplx.store.reading import events
 from cplx.store.search import contains
@@ -12,8 +12,8 @@ from cplx.store.snapshot import Snapshot
 # The version is in the line that announces the start, or in one of the next. The flags come before it.
 VERSION_LINES, FLAG_LINES = 4, 400
 
-_FLAG = re.compile(r'FLAG: --([\w-]+)="(.*)"')
-_VERSION = re.compile(r"(?:(?:etcd )?Version: |Starting (?:k3s|rke2) (?=v\d))(\S+)")
+_FLAG = regex(r'FLAG: --([\w-]+)="(.*)"')
+_VERSION = regex(r"(?:(?:etcd )?Version: |Starting (?:k3s|rke2) (?=v\d))(\S+)")
 _VERSION_FIELDS = ("etcd-version", "version", "kubeletVersion")
 
 

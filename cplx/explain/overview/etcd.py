@@ -1,6 +1,5 @@
 """Each etcd that the logs are of: its members, its leaders over time, and its database's size."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,15 +8,14 @@ from operator import attrgetter
 
 import numpy as np
 
+from cplx.deferred import regex
 from cplx.explain.advice.etcd_setup import EtcdSetup
 from cplx.explain.lives.changes import Election
 from cplx.explain.overview.logs import Log
 from cplx.formats.record import text_of
 from cplx.model import ETCD, Event
 
-_OWN_CLUSTER = re.compile(
-    r"(?:starting member \w+ in|published \{.*\} to|added member .* to) cluster ([0-9a-f]+)"
-)
+_OWN_CLUSTER = regex(r"(?:starting member \w+ in|published \{.*\} to|added member .* to) cluster ([0-9a-f]+)")
 # The names of the database's size, and of the part in use.
 _SIZES = (
     ("current-db-size-bytes", "current-db-size-in-use-bytes"),

@@ -1,12 +1,12 @@
 """The control plane's programs: their versions, starts and notable flags."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cplx.deferred import regex
 from cplx.explain.lives.settings import FLAG_LINES, VERSION_LINES, kubernetes_flags_in, version_in
 from cplx.explain.overview.history import Start
 from cplx.explain.overview.logs import PROGRAMS, Log
@@ -53,7 +53,7 @@ _CAPNSLOG_FLAGS = {
     "election": "election-timeout",
     "snapshot count": "snapshot-count",
 }
-_CAPNSLOG_FLAG = re.compile(rf"({'|'.join(_CAPNSLOG_FLAGS)}) = (\S+)")
+_CAPNSLOG_FLAG = regex(rf"({'|'.join(_CAPNSLOG_FLAGS)}) = (\S+)")
 _STARTS_READ = 8  # at each end of a log, for their versions
 _ETCD_FLAG_LINES = 30  # that lie about a start
 
