@@ -54,7 +54,7 @@ from cplx.model import (
 )
 from cplx.store.harmless import is_harmless
 from cplx.store.reading import events
-from cplx.store.snapshot import slices, where
+from cplx.store.snapshot import indexes, where
 from cplx.store.understood import is_unparsed
 
 _MOST_NAMED = 6
@@ -94,13 +94,12 @@ class AllClear:
         snapshot = logs.snapshot
         self._roles, self._unparsed = np.zeros(len(Role), bool), np.zeros(len(snapshot.writers), np.int64)
         since, self._in_period = logs.question.since, 0
-        for part in slices(len(logs.rows)):
-            rows = logs.rows[part]
-            self._roles |= np.bincount(snapshot.columns.role[rows], minlength=len(Role)) > 0
-            unparsed = snapshot.columns.origin[rows[is_unparsed(snapshot, rows)]]
+        for rows, index in indexes(logs.rows):
+            self._roles |= np.bincount(snapshot.columns.role[index], minlength=len(Role)) > 0
+            unparsed = snapshot.columns.origin[rows[is_unparsed(snapshot, index)]]
             self._unparsed += np.bincount(unparsed, minlength=len(self._unparsed))
             self._in_period += (
-                len(rows) if since is None else int(np.count_nonzero(snapshot.time[rows] >= since))
+                len(rows) if since is None else int(np.count_nonzero(snapshot.time[index] >= since))
             )
         is_read = logs.is_control_plane & (logs.counts > self._unparsed)
         self._present = {snapshot.writers[origin].component for origin in np.flatnonzero(is_read)}

@@ -1,6 +1,7 @@
 """The symptoms that a fault accounts for: the signs of what it breaks, for as long as it reaches."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from cplx.explain import symptom_kinds as kind
 from cplx.explain.context import GAP, SAME_CALL, Context
@@ -24,15 +25,20 @@ def effects_of(
 ) -> Symptoms:
     """`core` holds the lines of the fault itself."""
     effects = context.nothing
-    for reach in Reach:
-        if own := frozenset(name for name in broken if ABILITIES[name].reach is reach):
-            effects |= _within_reach(context, core, signs_of(own), reach, outages)
+    for reach, signs in _signs_by_reach(broken):
+        effects |= _within_reach(context, core, signs, reach, outages)
     if "leases" in failing_with(broken) and effects.of(
         kind.FAILED, *kind.TIMEOUTS, kind.REJECTED, kind.CLIENT_REFUSED
     ):
         # A controller notices only at its deadline that it could not renew its lease.
         effects |= context.around(effects, *kind.LEASE_TROUBLE, after=GAP)
     return effects
+
+
+@cache
+def _signs_by_reach(broken: frozenset[str]) -> list[tuple[Reach, tuple[SymptomKind, ...]]]:
+    own = {reach: frozenset(name for name in broken if ABILITIES[name].reach is reach) for reach in Reach}
+    return [(reach, signs_of(names)) for reach, names in own.items() if names]
 
 
 def _within_reach(
@@ -46,13 +52,16 @@ def _within_reach(
         return found | context.around(core, *(of for of in signs if of in kind.TIMEOUTS), after=GAP).near(
             core, 0, GAP
         )
+    # A crash loop has thousands of spells, and each search takes longer with each kind.
+    signs = tuple(filter(context.table.kinds.__contains__, signs))
     failures = tuple(of for of in signs if of not in _AMBIGUOUS)
     start, end = core.start, max([core.end, *(outage.end for outage in outages)])
     limit = end + _OUTAGE_GAP if outages and all(outage.recovery for outage in outages) else context.logs.last
     found = context.during(
         _lead_up(context, start, failures), _until_they_cease(context, end, limit, failures), *failures
     )
-    return found | context.around(core | found, *signs).near(core | found, SECOND, SECOND)
+    own = core | found
+    return found | context.around(own, *signs).near(own, SECOND, SECOND)
 
 
 def _lead_up(context: Context, start: int, failures: tuple[SymptomKind, ...]) -> int:

@@ -3,9 +3,11 @@
 The order of the causes plays no part.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -20,8 +22,11 @@ from cplx.explain.lives.outages import Outage, by_outage
 from cplx.explain.planned import without_planned_trouble
 from cplx.explain.symptoms import Symptoms
 from cplx.model import MINUTE, SECOND, STATUS
+from cplx.parallel import ordered_map
+from cplx.store.snapshot import slices
 
 _LONGEST_RUSH = 2 * MINUTE
+_FINDINGS_A_JOB = 100
 # A fault shows in the logs a little after its first effects, and its last effects come a little after it.
 _LEAD, _AFTERMATH = 3 * GAP, GAP
 # A line this near to an end of its log does not show that its fault began or ended there.
@@ -132,6 +137,7 @@ def find_roots(context: Context, causes: Sequence[Cause]) -> tuple[list[LinkedFi
             for cause in causes
             for finding in stage(cause)(context)
         ]
+        _share_out_effects(found)
         # A finding that names no cause can be explained by what any stage finds.
         vague = [one for one in (*links, *found) if one.finding.is_vague and not one.parent]
         _link([one for one in found if not one.finding.is_vague], found)
@@ -146,6 +152,15 @@ def find_roots(context: Context, causes: Sequence[Cause]) -> tuple[list[LinkedFi
         if one.parent:
             one.root.consequences.append(one)
     return [one for one in links if not one.parent], context
+
+
+def _share_out_effects(links: list[LinkedFinding]) -> None:
+    """A crash loop has thousands of findings, whose effects the cores then work out together."""
+    parts = ordered_map(
+        lambda part: [one.own_symptoms.places for one in links[part]], slices(len(links), _FINDINGS_A_JOB)
+    )
+    for places, link in zip(chain.from_iterable(parts), links, strict=True):
+        link.own_symptoms = Symptoms(link.context.table, places)
 
 
 def _with_its_deaths(context: Context, finding: Finding) -> Finding:
@@ -170,13 +185,15 @@ def _link(parents: list[LinkedFinding], children: list[LinkedFinding]) -> None:
         for outage in child.finding.outages if child.finding.is_vague else ():
             if child.parent is None and outage in stating and stating[outage].root is not child:
                 child.parent = stating[outage]
-    children = [one for one in children if one.parent is None]
-    starts = np.array([one.core.start for one in children], np.int64)
+    children = sorted((one for one in children if one.parent is None), key=lambda one: one.core.start)
+    starts = [one.core.start for one in children]
     ends = np.array([one.core.end for one in children], np.int64)
+    latest_ends = np.maximum.accumulate(ends).tolist()
     for parent in sorted(parents, key=attrgetter("order")) if children else ():
         start, end = parent.in_force
-        for at in ((starts <= end) & (ends >= start)).nonzero()[0].tolist():
-            child = children[at]
+        first, last = bisect_left(latest_ends, start), bisect_right(starts, end)
+        for at in (ends[first:last] >= start).nonzero()[0].tolist():
+            child = children[first + at]
             if child.parent is None and parent.root is not child and _explains(parent, child):
                 child.parent = parent
 

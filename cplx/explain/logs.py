@@ -22,7 +22,7 @@ from cplx.model import (
     SECOND,
     STATUS,
 )
-from cplx.store.snapshot import Snapshot, Writer, slices, where
+from cplx.store.snapshot import Snapshot, Writer, indexes, where, written_by
 from cplx.store.understood import is_undated
 
 _COMPONENTS = (ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET, AUDIT)
@@ -75,12 +75,11 @@ class Logs:
         # These arrays are indexed by origin.
         self.firsts, self.lasts = snapshot.spans_by_origin(self.rows)
         self.counts, undated, self.last_rows = np.zeros((3, len(writers)), np.int64)
-        for part in slices(len(self.rows)):
-            some = self.rows[part].astype(np.intp)
-            origins = snapshot.columns.origin[some].astype(np.intp)
+        for some, index in indexes(self.rows):
+            origins = snapshot.columns.origin[index].astype(np.intp)
             self.last_rows[origins] = some
             self.counts += np.bincount(origins, minlength=len(writers))
-            undated += np.bincount(origins[is_undated(snapshot, some)], minlength=len(writers))
+            undated += np.bincount(origins[is_undated(snapshot, index)], minlength=len(writers))
         self.has_clock = self.counts > undated
         self.is_control_plane = np.array([_is_control_plane(one.component) for one in writers], bool)
         self.is_witness = snapshot.component_table(*WITNESSES)
@@ -149,7 +148,7 @@ class Logs:
 
     def rows_of(self, is_chosen: Mask) -> RowNumbers:
         """The rows of some origins, in the order of loading."""
-        return where(self.rows, lambda rows: is_chosen.take(self.snapshot.columns.origin.take(rows)))
+        return written_by(self.snapshot, is_chosen, self.rows)
 
     def machines(self, symptoms: Symptoms) -> Array:
         return self.machine_by_origin.take(symptoms.origins)

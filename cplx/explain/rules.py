@@ -1,13 +1,13 @@
 """Reads causes, harmless lines and steps from TOML: cplx's own catalogue, and a site's `--rules`."""
 
 import re
-import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import resources
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_type_hints
+
+import tomli
 
 from cplx.deferred import regex
 from cplx.explain.advice import StepKeys, StepRule, read_step
@@ -22,11 +22,6 @@ from cplx.formats.gotext import duration_ms
 from cplx.model import MILLISECOND, CplxError, UsageError
 from cplx.query.expressions import limited_search
 from cplx.store.known_line import FLAGS, SHORTEST_KEYWORD, Line
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 VERSION = 1
 _TYPE_NAMES: dict[object, str] = {
@@ -120,7 +115,7 @@ class Rules:
 
 @cache
 def built_in_causes() -> tuple[Cause, ...]:
-    files = sorted((resources.files(__package__) / "catalogue").iterdir(), key=lambda file: file.name)
+    files = sorted(Path(__file__).with_name("catalogue").glob("*.toml"))
     documents = [_document(file.name, file.read_text("utf-8"), is_built_in=True) for file in files]
     return *WEIGHED_CAUSES, *(table.cause(set(), ()) for one in documents for table in one.tables("cause"))
 
@@ -134,7 +129,7 @@ def load_rules(paths: Iterable[str]) -> Rules:
             file = _document(path, Path(path).read_text("utf-8-sig"))
         except OSError as error:
             raise CplxError(f"--rules {path}: {error.strerror}") from None
-        except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        except (UnicodeDecodeError, tomli.TOMLDecodeError) as error:
             raise UsageError(f"--rules {path}: not TOML in UTF-8: {error}") from None
         for table in file.tables("cause"):
             causes.append(table.cause({cause.name for cause in causes}, built_in_causes()))
@@ -148,7 +143,7 @@ def _heading(key: str) -> str:
 
 
 def _document(path: str, text: str, *, is_built_in: bool = False) -> "_Table":
-    top = _Table(path, text, is_built_in, tomllib.loads(text), 0)
+    top = _Table(path, text, is_built_in, tomli.loads(text), 0)
     if top.values.get("version") != VERSION:
         top.refuse("version", f"this cplx reads files that begin with `version = {VERSION}`")
     top.read(_FileKeys)

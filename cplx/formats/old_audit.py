@@ -11,6 +11,7 @@ from cplx.sources.base import Unwanted
 
 _OPENING = b'{"kind":"Event","apiVersion":"audit.k8s.io/'
 _NAME = b',"stageTimestamp":"'
+_NAME_WORD = int.from_bytes(_NAME[:8], "little")
 _TIME_BYTES = len("2026-03-14T09:26:54.305000")  # as the API server writes it, followed by `Z`
 _MEMBER_BYTES = len(_NAME) + _TIME_BYTES
 _COMMON_BITS = 255 ^ ord("\n") ^ ord("Z")
@@ -28,14 +29,18 @@ def _count(limit: bytes, lines: memoryview) -> int:
     def texts(places: Array, width: int) -> Array:
         return np.ndarray((len(lines) - width + 1,), f"S{width}", lines, strides=(1,))[places]
 
+    def all_have(places: Array, literal: bytes) -> bool:
+        return texts(places, len(literal)).tobytes() == literal * len(places)
+
     # One pass finds both the newlines and the `Z` after each time, along with two rare bytes.
     marks = where_true(0, len(values), lambda first, last: values[first:last] & _COMMON_BITS == ord("\n"))
     found = values.take(marks)
     ends, members = marks.compress(found == ord("\n")), marks.compress(found == ord("Z")) - _MEMBER_BYTES
     starts = np.append(0, ends[:-1] + 1)
-    if (ends - starts).min() < _MEMBER_BYTES or (texts(starts, len(_OPENING)) != _OPENING).any():
+    if (ends - starts).min() < _MEMBER_BYTES or not all_have(starts, _OPENING):
         return 0
-    members = members.compress(texts(np.maximum(members, 0), len(_NAME)) == _NAME)
+    members = members.compress(texts(np.maximum(members, 0), 8).view("<u8") == _NAME_WORD)
     if len(members) != len(ends) or ((members < starts) | (members > ends)).any():
         return 0
-    return len(ends) if (texts(members + len(_NAME), _TIME_BYTES) < limit).all() else 0
+    are_early = all_have(members, _NAME) and (texts(members + len(_NAME), _TIME_BYTES) < limit).all()
+    return len(ends) if are_early else 0

@@ -99,7 +99,7 @@ class Store:
 def _with_room(column: Array, used: int, needed: int) -> Array:
     if needed <= len(column):
         return column
-    grown = _untouched(max(min(256 * len(column), 1 << 21), 2 * needed), column.dtype)
+    grown = _untouched(max(min(256 * len(column), 1 << 23), 2 * needed), column.dtype)
     grown[:used] = column[:used]
     return grown
 

@@ -180,7 +180,8 @@ class Snapshot:
         limits, count = np.iinfo(np.int64), len(self.writers)
         firsts, lasts = np.full(count, limits.max), np.full(count, limits.min)
         for part in slices(len(rows), 1 << 16):
-            origins, times = self.columns.origin.take(rows[part]).astype(np.intp), self.time.take(rows[part])
+            some = rows[part].astype(np.intp)
+            origins, times = self.columns.origin.take(some).astype(np.intp), self.time.take(some)
             np.minimum.at(firsts, origins, times)
             np.maximum.at(lasts, origins, times)
         return firsts, lasts
@@ -269,6 +270,21 @@ def where(rows: RowNumbers, holds: Callable[[Array], Array]) -> Array:
     parts = (rows[part] for part in slices(len(rows), 1 << 16))
     # numpy converts narrow indexes anew for each column that is read with them.
     return np.concatenate([rows[:0], *(part.compress(holds(part.astype(np.intp))) for part in parts)])
+
+
+def indexes(ascending: RowNumbers) -> Iterator[tuple[RowNumbers, RowNumbers | slice]]:
+    """Yields the rows in parts, each with the quickest index for it. Consecutive rows need no copy."""
+    for part in slices(len(ascending), 1 << 16):
+        rows = ascending[part]
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        yield rows, slice(first, end) if end - first == len(rows) else rows.astype(np.intp)
+
+
+def written_by(snapshot: Snapshot, is_chosen: Mask, ascending: RowNumbers) -> RowNumbers:
+    """Returns those of the rows whose origin is chosen."""
+    origins = snapshot.columns.origin
+    parts = (rows.compress(is_chosen.take(origins[index])) for rows, index in indexes(ascending))
+    return np.concatenate([ascending[:0], *parts])
 
 
 def by_cluster(snapshot: Snapshot, rows: RowNumbers) -> Iterator[Array]:

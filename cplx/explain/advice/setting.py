@@ -12,7 +12,7 @@ from cplx.formats.record import text_of
 from cplx.model import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER, STATUS, Role
 from cplx.store.reading import events, records
 from cplx.store.search import contains
-from cplx.store.snapshot import Snapshot, Writer, slices, where
+from cplx.store.snapshot import Snapshot, Writer, indexes, where, written_by
 
 STATIC_PODS = (ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER)
 
@@ -104,8 +104,8 @@ class Setting:
     @cached_property
     def _origins(self) -> list[int]:
         is_present = np.zeros(len(self._snapshot.writers), bool)
-        for part in slices(len(self._rows)):
-            is_present[self._snapshot.columns.origin.take(self._rows[part]).astype(np.intp)] = True
+        for _, index in indexes(self._rows):
+            is_present[self._snapshot.columns.origin[index].astype(np.intp)] = True
         return [int(origin) for origin in np.flatnonzero(is_present)]
 
     @cached_property
@@ -145,7 +145,4 @@ class Setting:
         snapshot, is_wanted = self._snapshot, self._snapshot.component_table(*components)
         if not is_wanted.any():
             return self._rows[:0]
-        return where(
-            self._rows,
-            lambda some: is_wanted.take(snapshot.columns.origin[some]) & ~snapshot.is_request(some),
-        )
+        return where(written_by(snapshot, is_wanted, self._rows), lambda some: ~snapshot.is_request(some))

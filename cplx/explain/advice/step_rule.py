@@ -1,20 +1,16 @@
 """A `[[step]]` table: a template for one step, and the conditions under which it is offered."""
 
 import re
-import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib import resources
+from pathlib import Path
+
+import tomli
 
 from cplx.deferred import regex
 from cplx.explain.advice.distributions import DISTRIBUTIONS
 from cplx.explain.advice.template import check_command, check_text
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 NEEDS = ("api", "node", "quorum", "etcd", "sql", "managed", "ongoing")
 
@@ -81,8 +77,8 @@ def read_step(keys: StepKeys) -> StepRule:
 
 @cache
 def built_in_steps() -> tuple[StepRule, ...]:
-    files = sorted((resources.files(__package__) / "steps").iterdir(), key=lambda file: file.name)
-    documents = [tomllib.loads(file.read_text("utf-8")) for file in files if file.name.endswith(".toml")]
+    files = sorted(Path(__file__).with_name("steps").glob("*.toml"))
+    documents = [tomli.loads(file.read_text("utf-8")) for file in files]
     return tuple(read_step(StepKeys(**table)) for document in documents for table in document["step"])
 
 

@@ -82,7 +82,9 @@ class Lines:
     def holding(self, literal: bytes) -> Array:
         """The lines that hold these bytes. A line comes once for each time that it does."""
         if literal not in self._holding:
-            end = 0 if literal[0] in _CONTROLS and not len(self.controls) else len(self.data)
+            # The search for one byte is four times as fast, and many blocks lack it.
+            is_absent = not len(self.controls) if literal[0] in _CONTROLS else literal[:1] not in self.data
+            end = 0 if is_absent else len(self.data)
             places = occurrences(self.data, literal, 0, end)
             self._holding[literal] = self.ends.searchsorted(places)
         return self._holding[literal]
@@ -96,7 +98,9 @@ class Lines:
             found = words == int.from_bytes(literal, "little")
         elif may_differ:
             texts: Array = np.ndarray((len(self.data) - width + 1,), f"S{width}", self.data, strides=(1,))
-            found = texts[at] == literal
+            own = texts[at]
+            # Mostly all of them have it, and to see that takes a tenth of the time of comparing each.
+            found = found if own.tobytes() == literal * len(own) else own == literal
         return found
 
     def spans(self, starts: Array, ends: Array) -> list[bytes]:
