@@ -214,7 +214,8 @@ def _explains(parent: LinkedFinding, child: LinkedFinding) -> bool:
     if finding.outages or (finding.is_vague and "apiserver" in child.broken):
         # A part may stay down long after the last line about what took it down.
         return start <= finding.evidence.start <= end or (finding.is_vague and _begins_unseen(child))
-    return 2 * len(finding.evidence.during(start, end)) >= len(finding.evidence)
+    is_inside = start <= finding.evidence.start and finding.evidence.end <= end
+    return is_inside or 2 * len(finding.evidence.during(start, end)) >= len(finding.evidence)
 
 
 def _is_the_same_exit(parent: LinkedFinding, child: LinkedFinding) -> bool:

@@ -155,10 +155,9 @@ def follows_from_a_pause(context: Context, outage: Outage, needs: tuple[str, ...
     """Whether a part died only because what it needs was away as planned, and then came back."""
     known, by_start, start = pauses(context), attrgetter("start"), outage.start
     first = bisect_left(known, start - LONGEST_PAUSE - GAP, key=by_start)
+    earliest_end = max(start - GAP, outage.end - LONGEST_PAUSE)
     return any(
-        start <= pause.end + GAP
-        and not pause.missing.isdisjoint(needs)
-        and outage.end - pause.end <= LONGEST_PAUSE
+        pause.end >= earliest_end and not pause.missing.isdisjoint(needs)
         for pause in known[first : bisect_left(known, start + SECOND, key=by_start)]
     )
 

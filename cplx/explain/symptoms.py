@@ -326,7 +326,10 @@ class Symptoms:
         return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).astype(np.intp)]
 
     def slowest(self, count: int = 1) -> "Symptoms":
-        return self[np.sort(np.argsort(-self.waits, kind="stable")[:count])]
+        waits = self.waits
+        least = np.partition(waits, -count)[-count] if 0 < count < len(waits) else waits.min(initial=0)
+        long = np.flatnonzero(waits >= least)
+        return self[np.sort(long[np.argsort(-waits[long], kind="stable")[:count]])]
 
     def sample(self, count: int = 12) -> list[Event]:
         return list(events(self.table.snapshot, self.spread(count).rows, numbered=False))

@@ -288,7 +288,7 @@ def audited_writes(snapshot: Snapshot, rows: RowNumbers, resources: Collection[s
 
 def _audited(snapshot: Snapshot, rows: RowNumbers, resources: Collection[str]) -> Array:
     def is_of_a_resource(some: Array) -> Mask:
-        is_wanted: Mask = snapshot.columns.role[some] == Role.AUDIT_END
+        is_wanted: Mask = snapshot.columns.role.take(some) == Role.AUDIT_END.value
         is_wanted[is_wanted] = has_label(snapshot, "resource", some[is_wanted], resources.__contains__)
         return is_wanted
 
