@@ -18,7 +18,7 @@ from cplx.store.harmless import HARMLESS
 from cplx.store.known_line import Line
 from cplx.store.matching import Matches, matcher_for
 from cplx.store.search import contains
-from cplx.store.snapshot import Snapshot, role_table, slices
+from cplx.store.snapshot import Snapshot, role_table, slices, slices_to_read
 from cplx.store.text import unpacked
 
 SLOW_MS = 300
@@ -91,7 +91,8 @@ class Gatherer:
         """The rows must be in the order of loading, so that each block is read once."""
         found = [(np.zeros(0, np.uint32), np.zeros(0, np.uint32))]
         meanings = Table[_Meaning](())
-        parts = ordered_map(lambda part: self._symptoms(rows[part]), slices(len(rows), _ROWS_PER_JOB))
+        jobs = slices_to_read(self._snapshot, len(rows), _ROWS_PER_JOB)
+        parts = ordered_map(lambda part: self._symptoms(rows[part]), jobs)
         with closing(parts):
             for own_rows, places, own_meanings in parts:
                 found.append((own_rows, np.array([meanings[one] for one in own_meanings], np.uint32)[places]))

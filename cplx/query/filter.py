@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime, timedelta, tzinfo
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cplx.query.predicates import compile_node
 from cplx.query.syntax import And, Comparison, Node, Words, leaves, parse
 from cplx.query.times import parse_time
 from cplx.sources.base import Names, Pushdown, in_both
-from cplx.store.snapshot import Snapshot, View, slices
+from cplx.store.snapshot import Snapshot, View, slices, slices_to_read
 
 # Each step takes some tens of milliseconds.
 _ROWS_PER_STEP = {Cost.COLUMNS: 1 << 17, Cost.BYTES: 1 << 15, Cost.VALUES: 1 << 14, Cost.DECODING: 1 << 11}
@@ -43,15 +43,16 @@ class Filter:
         is_valid = self._is_stable and snapshot.epoch == self._epoch
         known = self._known[: len(snapshot)] if is_valid else self._known[:0]
         mask = np.concatenate((known, np.zeros(len(snapshot) - len(known), bool)))
-        parts = list(slices(len(snapshot), _ROWS_PER_STEP[self._predicate.cost], len(known)))
+        reads_records = self._predicate.cost > Cost.COLUMNS
+        cut = partial(slices_to_read, snapshot) if reads_records else slices
+        parts = list(cut(len(snapshot), _ROWS_PER_STEP[self._predicate.cost], len(known)))
         parts.sort(key=lambda part: snapshot.time[part.stop - 1], reverse=True)
 
         def matches(part: slice) -> Array:
             return self.matches(snapshot, np.arange(part.start, part.stop))
 
-        is_worth_a_fork = self._predicate.cost > Cost.COLUMNS
         with closing(
-            ordered_map(matches, parts) if is_worth_a_fork else (matches(one) for one in parts)
+            ordered_map(matches, parts) if reads_records else (matches(one) for one in parts)
         ) as found:
             for done, (part, hits) in enumerate(zip(parts, found, strict=True), 1):
                 mask[part] = hits

@@ -77,7 +77,8 @@ def role_table(roles: frozenset[Role] | set[Role]) -> Array:
 _IS_REQUEST, _IS_MILESTONE = role_table(REQUESTS), role_table(MILESTONES)
 _SLOW_MS = np.where(role_table(API_REQUESTS), SLOW_API_MS, np.where(_IS_REQUEST, SLOW_STORAGE_MS, np.inf))
 ALL = slice(None)
-ROWS_PER_SORT, _MOST_SORTS, _SAMPLED_TIMES = 1 << 18, 16, 4096
+ROWS_PER_SORT, _MOST_SORTS, _SAMPLED_ROWS = 1 << 18, 16, 4096
+_BYTES_TO_READ = 12 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,7 @@ class Snapshot:
     def _sorted_in_stretches(self) -> Array:
         """One stretch of time after the other: a sort needs 24 bytes for each row that it is given."""
         count = min(len(self) // ROWS_PER_SORT, _MOST_SORTS) + 1
-        sample = np.sort(self.time[:: len(self) // _SAMPLED_TIMES + 1])
+        sample = np.sort(self.time[:: len(self) // _SAMPLED_ROWS + 1])
         cuts = [int(sample[len(sample) * at // count]) for at in range(1, count)]
         order, done, limits = np.empty(len(self), np.uint32), 0, np.iinfo(np.int64)
         for start, end in pairwise([limits.min, *cuts, limits.max]):
@@ -263,6 +264,13 @@ def everything_in(snapshot: Snapshot) -> View:
 def slices(count: int, size: int = 1 << 17, start: int = 0) -> Iterator[slice]:
     """Work on long columns goes by slices, which keeps its temporary arrays small."""
     return (slice(at, min(at + size, count)) for at in range(start, count, size))
+
+
+def slices_to_read(snapshot: Snapshot, count: int, most_rows: int, start: int = 0) -> Iterator[slice]:
+    """Makes the slices shorter where records are long, so that reading each takes about as long."""
+    sizes = snapshot.columns.size[:: len(snapshot) // _SAMPLED_ROWS + 1]
+    fitting = _BYTES_TO_READ * len(sizes) // max(1, int(sizes.sum()))
+    return slices(count, max(1, min(most_rows, fitting)), start)
 
 
 def where(rows: RowNumbers, holds: Callable[[Array], Array]) -> Array:
