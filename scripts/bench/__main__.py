@@ -24,6 +24,7 @@ from corpus import Corpus
 from measure import OUT, WORK, Command, Cost
 
 CPLX, LNAV = os.environ.get("CPLX", "cplx"), os.environ.get("LNAV", "lnav")
+ONE_CORE = ("taskset", "-c", str(min(os.sched_getaffinity(0))), CPLX)
 DOCS = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
 WARNING = rb'(?:[WEF]\d{4} |\{"level":"(?:warn|error))'
 USERS_IN_SQL = """
@@ -94,8 +95,8 @@ def has_lines(count: int) -> Check:
 
 
 class Bench:
-    def __init__(self, megabytes: int, runs: int) -> None:
-        self.runs, self._megabytes = runs, megabytes
+    def __init__(self, megabytes: int, runs: int, logs: list[Path]) -> None:
+        self.runs, self._megabytes, self._logs = runs, megabytes, logs
         self._costs: dict[Command, Cost] = {}
 
     @cached_property
@@ -135,11 +136,10 @@ class Bench:
     def real_logs(self) -> Iterator[str]:
         yield from heading("Job", "Size", "cplx", "On one core", "Rival", "Time ratio", "Memory ratio")
         logs = real.build_all(WORK, self._megabytes)
-        one_core = ("taskset", "-c", str(min(os.sched_getaffinity(0))), CPLX)
 
         def raced(job: str, files: Command, check: Check, command: Command, rival: Command = ()) -> str:
             ours, rival = self.checked(check, *command, *files), (*(rival or (LNAV, "-n", "-q")), *files)
-            alone = f"{self.cost((*one_core, *command, *files)).seconds:.2f} s"
+            alone = f"{self.cost((*ONE_CORE, *command, *files)).seconds:.2f} s"
             size = f"{sum(map(os.path.getsize, files)) / 1e6:.0f} MB"
             return row(
                 job, size, ours, alone, *beside(ours, self.cost(rival) if shutil.which(rival[0]) else None)
@@ -159,6 +159,20 @@ class Bench:
         yield raced(
             "`top --by user` on the audit log, beside DuckDB", audit, prints(b"system:apiserver"), top, duckdb
         )
+
+    def given_logs(self) -> Iterator[str]:
+        yield from heading("Log", "Size", "cplx", "lnav", "Repeated", "On one core", "lnav", "Time ratio")
+
+        def opened(log: Path) -> tuple[float, float]:
+            ours = self.checked(lambda: sum(one["events"] for one in report()), "sources", "--json", str(log))
+            return ours.seconds, self.cost((LNAV, "-n", "-q", str(log))).seconds
+
+        for log in self._logs:
+            large = real.repeated(log, WORK, self._megabytes)
+            (ours, theirs), alone = opened(large), self.cost((*ONE_CORE, "sources", str(large))).seconds
+            times = (f"{seconds:.2f} s" for seconds in (*opened(log), ours, alone, theirs))
+            yield row(log.parent.name, f"{log.stat().st_size / 1e6:.1f} MB", *times, f"{ours / theirs:.2f}")
+            large.unlink()
 
     def beside_lnav(self) -> Iterator[str]:
         yield from heading("Job", "cplx", "lnav", "Time ratio", "Memory ratio")
@@ -302,6 +316,7 @@ def put_in_docs(title: str, table: list[str]) -> None:
 def main() -> None:
     tables = {
         "Real logs": Bench.real_logs,
+        "Public logs": Bench.given_logs,
         "Commands": Bench.beside_lnav,
         "Reports": Bench.beside_opening,
         "An audit log": Bench.audit_log,
@@ -312,10 +327,17 @@ def main() -> None:
     parser.add_argument("--mb", type=int, default=256, help="at least 64: less may lack the key to be found")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", choices=tables, action="append", metavar="TABLE", help=", ".join(tables))
+    parser.add_argument(
+        "--logs", type=Path, nargs="+", default=[], help="for `Public logs`; each is named after its folder"
+    )
     parser.add_argument("--update-docs", action="store_true", help=f"put the tables in docs/{DOCS.name}")
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
-    bench = Bench(options.mb, options.runs)
+    bench = Bench(options.mb, options.runs, options.logs)
+    if not (options.logs and shutil.which(LNAV)):
+        if "Public logs" in (options.only or ()):
+            parser.error("the table `Public logs` needs --logs and lnav")
+        del tables["Public logs"]
     for title in options.only or tables:
         print(f"## {title}\n")
         table = []

@@ -1,4 +1,4 @@
-"""Makes large logs of many kinds from the captures in tests/data, each repeated under later clocks."""
+"""Makes large logs from the captures in tests/data and from given files, each repeated under later clocks."""
 
 import csv
 import gzip
@@ -8,6 +8,7 @@ import re
 import tarfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import cycle
@@ -23,6 +24,7 @@ _CRASHES = ("corrupt-db", "corrupt-wal", "etcd-port", "missing-file", "wrong-ca"
 _VARYING = re.compile(
     r"(?P<iso>\d{4}-\d\d-\d\dT\d\d)(?=:)|(?<=[IWEF])(?P<klog>\d{4} \d\d)(?=:)"
     r"|(?P<capnslog>\d{4}-\d\d-\d\d \d\d)(?=:)|(?P<go>\d{4}/\d\d/\d\d \d\d)(?=:)"
+    r"|(?P<syslog>\b[A-Z][a-z]{2} [ \d]\d \d\d)(?=:)"
     r"|(?<=\()(?P<trace>\d\d-\w{3}-\d{4} \d\d)(?=:)|(?:(?<=auditID\":\")|(?<=audit-id:))(?P<id>[0-9a-f]{4})"
 )
 _LAYOUTS = {
@@ -30,6 +32,7 @@ _LAYOUTS = {
     "klog": "%m%d %H",
     "capnslog": "%Y-%m-%d %H",
     "go": "%Y/%m/%d %H",
+    "syslog": "%b %d %H",
     "trace": "%d-%b-%Y %H",
 }
 _SYSLOG = re.compile(r"(\S+) (\S+) ([^\s\[:]+)(?:\[(\d+)\])?: (.*)")
@@ -77,9 +80,11 @@ def _moved(
     if match[0].startswith("0001"):  # Go's zero time
         return match[0]
     if match[0] not in known:
-        layout = _LAYOUTS[match.lastgroup]
-        hour = datetime.strptime(match[0], layout)
-        known[match[0]] = f"{(hour.replace(year=began.year) if match['klog'] else hour) + shift:{layout}}"
+        known[match[0]], layout = match[0], _LAYOUTS[match.lastgroup]
+        with suppress(ValueError):  # Other text may look like a date.
+            hour = datetime.strptime(match[0], layout)
+            hour = hour if "%Y" in layout else hour.replace(year=began.year)
+            known[match[0]] = f"{hour + shift:{layout}}"
     return known[match[0]]
 
 
@@ -181,3 +186,14 @@ def build_all(work: Path, megabytes: int) -> dict[str, tuple[str, ...]]:
     folders = [work / f"real-{megabytes}" / re.sub(r"\W+", "-", name) for name in KINDS]
     with ProcessPoolExecutor() as pool:
         return dict(zip(KINDS, pool.map(partial(_build, megabytes=megabytes), folders, KINDS), strict=True))
+
+
+def repeated(log: Path, work: Path, megabytes: int) -> Path:
+    """Writes any log again and again, each time a day later."""
+    large, text = work / "repeated" / log.parent.name / log.name, log.read_bytes().decode("latin-1")
+    large.parent.mkdir(parents=True, exist_ok=True)
+    with large.open("wb") as out:
+        for number in range(max(1, megabytes * 10**6 // len(text))):
+            moved = partial(_moved, {}, START, timedelta(days=number), number)
+            out.write(_VARYING.sub(moved, text).encode("latin-1"))
+    return large

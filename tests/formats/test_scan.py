@@ -334,6 +334,12 @@ def test_a_stated_offset_is_found_at_either_end_of_a_block(text, minutes):
     ]
 
 
+def test_a_section_that_quotes_times_throughout_does_not_hide_the_zone_of_the_next():
+    text = "at 09:26:53 +0000\n" * 5000 + "==> kubelet <==\nat 09:26:53 +0800\n"
+    found = [one.zone // MINUTE for _, one in zones.statements(text.encode())]
+    assert found[-1] == 480 and len(found) < 500
+
+
 def test_a_writers_first_record_in_a_block_can_confirm_its_prefix():
     first = '{"@timestamp":"2026-03-14T09:26:49.3Z","severity":"INFO","message":"hello"}'
     lines = [first, KLOG.samples[0], "panic: boom", "goroutine 1 [running]:", *[KLOG.samples[0]] * 60]

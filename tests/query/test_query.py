@@ -306,3 +306,10 @@ def test_a_hint_lists_five_values_and_shows_that_there_are_more(count, has_more)
 def test_only_an_equals_sign_before_a_tilde_is_taken_for_another_language():
     assert "did you mean key~?" in Filter("key=~lease").hints(found_nothing=False)[0]
     assert Filter("key:~lease").hints(found_nothing=False) == []
+
+
+def test_a_search_of_long_records_can_be_cancelled_after_a_few_megabytes():
+    line = "E0314 09:26:54.000000 1 a.go:1] " + "word " * 20_000 + "\n"
+    snapshot = index_of(line * 400).snapshot()
+    shares = [share for share, _ in Filter("word").steps(snapshot)]
+    assert len(shares) >= 3 and Filter("word").mask(snapshot).all()

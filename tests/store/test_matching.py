@@ -134,6 +134,23 @@ def test_repeats_are_decoded_once_for_each_culprit(monkeypatch):
     assert len(decoded) == 2
 
 
+def test_a_culprit_whose_digit_is_also_in_the_time_is_decoded_once(monkeypatch):
+    decoded = []
+    monkeypatch.setattr(matching, "own_words", lambda record: decoded.append(record) or own_words(record))
+    texts = [f"E0314 09:26:54.{at:06} 10 a.go:10] leader at term {2 + at % 2}" for at in range(100)]
+    found = assert_same_as_plain([line("leader at", culprit=r"term (\d+)")], texts)
+    assert [matches[0][1] for matches in found] == ["2", "3"] * 50
+    assert len(decoded) == 2
+
+
+@pytest.mark.parametrize("place", [0, 1, 50, 98, 99])
+@pytest.mark.parametrize("odd", ["no answer from dc1", "no answer from db2", "no banter from db1"])
+def test_one_other_line_of_the_same_length_is_not_lost_in_a_flood(odd, place):
+    texts = [FORMATS[0](odd if at == place else "no answer from db1", 0) for at in range(100)]
+    found = assert_same_as_plain([line("no answer", culprit=r"from (\S+)")], texts, singled_out=True)
+    assert found.count(found[place]) == 1
+
+
 def test_a_rule_that_names_a_port_does_not_make_every_number_decide(monkeypatch):
     decoded = []
     monkeypatch.setattr(matching, "own_words", lambda record: decoded.append(record) or own_words(record))
