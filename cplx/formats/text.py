@@ -9,6 +9,7 @@ from cplx.deferred import regex
 from cplx.formats.record import Json
 
 _COLOUR = regex(r"\x1b\[[0-9;]*[mK]")
+_COLOUR_BYTES = regex(_COLOUR.pattern.encode())
 _ESCAPED_BRACKETS = regex(r'(\[[a-zA-Z0-9_,;: ."#-]*[a-zA-Z0-9_."#])(?<!map)\[\]')
 _ESCAPED_TRACE = regex(r"Trace\[[0-9]+\[\]")
 # What other encoders write and orjson refuses: half of a surrogate pair, and numbers that are not finite.
@@ -67,6 +68,10 @@ def as_text(record: bytes) -> str:
 def undecorated(text: str) -> str:
     """Without a terminal's colours, and with plain spaces for those that a web page made unbreakable."""
     return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
+
+
+def without_colours(data: bytes) -> bytes:
+    return _COLOUR_BYTES.sub(b"", data)
 
 
 def without_bracket_escapes(text: str) -> str:

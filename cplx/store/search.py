@@ -8,8 +8,8 @@ from cplx.arrays import Array, Mask, RowNumbers
 from cplx.formats.envelopes.indented_json import INDENTED_RECORD
 from cplx.formats.gotext import RARELY_ESCAPED, unescape, usually_plain_part
 from cplx.formats.plain.decode import decode_bytes, unwrapped_text
-from cplx.formats.rows import OBSCURED
-from cplx.formats.text import as_text
+from cplx.formats.rows import OBSCURED, is_obscuring
+from cplx.formats.text import as_text, without_colours
 from cplx.formats.vector.lines import occurrences
 from cplx.store.reading import Group, by_block, group_records
 from cplx.store.snapshot import Snapshot
@@ -52,11 +52,21 @@ def group_contains(snapshot: Snapshot, rows: RowNumbers, group: Group, phrase: s
     for escape in escapes:
         is_doubtful |= _find(group, escape)
     doubtful, clues = np.flatnonzero(is_doubtful), [plain.encode(), *escapes]
+    may_be_coloured = ~snapshot.is_rewritten[snapshot.columns.origin[rows]]
     for at, record in zip(doubtful.tolist(), group_records(group.only(doubtful)), strict=True):
-        may_hold = record and (is_obscured[at] or any(map(record.lower().__contains__, clues)))
+        shown = _if_only_coloured(record) if record and is_obscured[at] and may_be_coloured[at] else None
+        is_hidden = is_obscured[at] and shown is None
+        may_hold = record and (is_hidden or any(map((record + (shown or b"")).lower().__contains__, clues)))
         texts = readings(record, group.text, is_obscured=is_obscured[at]) if record and may_hold else []
         hits[at] = any(phrase in text.lower() for text in texts)
     return hits
+
+
+def _if_only_coloured(record: bytes) -> bytes | None:
+    """Returns the record without its colours, unless something else may hide its words too."""
+    bare = without_colours(record)
+    may_be_split_or_escaped = b"\n" in bare or b"[]" in bare or is_obscuring(bare)
+    return None if may_be_split_or_escaped or len(bare) == len(record) else bare
 
 
 def may_have_name(group: Group, is_obscured: Mask, name: str) -> Mask:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cplx.arrays import Array, EventIds, Mask, RowNumbers, runs
+from cplx.formats.envelopes import REWRITING
 from cplx.formats.rows import Origin, Request, Rows
 from cplx.model import (
     API_REQUESTS,
@@ -200,6 +201,13 @@ class Snapshot:
     def is_in_cells(self) -> Mask:
         """By origin: whether its records are cells of CSV or of the journal's export format."""
         return np.array([origin.is_in_cells for origin in self.origins], bool)
+
+    @cached_property
+    def is_rewritten(self) -> Mask:
+        """By origin: whether the text of its records may be missing from their bytes."""
+        by_envelope = np.array([not REWRITING.isdisjoint(origin.envelopes) for origin in self.origins], bool)
+        found: Mask = by_envelope | self.is_in_cells
+        return found
 
     def member_name(self, cluster: str | None, member_id: str) -> str:
         """The name that `Writer.member` has for the etcd member with this hex id; else the id."""

@@ -217,7 +217,7 @@ def test_the_worked_block_of_the_architecture_note():
     heading = "==== START logs for container etcd of pod kube-system/etcd-cp-1 ===="
     klog = KLOG.samples[0]
     lines = ["main.run(0x0)", "created by main.start", klog, STACK[0], heading, ZAP_JSON.samples[4]]
-    lines += ["first words", "more words", "\x1b[31mred", *[klog] * 50]
+    lines += ["first words", "more words", "pasted\xa0words", *[klog] * 50]
     scanned = Scanner(False).scan(wrapped(lines, lambda: "{line}"))
     assert (scanned.left + 1).tolist() == [1, 5, 6, 8, 9, len(lines)] and list(scanned.text_runs) == [0]
 
@@ -395,4 +395,38 @@ def test_text_behind_a_prefix_from_an_earlier_block_is_read_as_in_the_decoder(pr
     taught = [prefix + KLOG.samples[0], ZAP_JSON.samples[4]] * 30
     later = [prefix + TEXT[0], TEXT[1], ZAP_JSON.samples[4], f" {prefix}{TEXT[2]}", OTHER_PROGRAMS[0]] * 20
     blocks = [wrapped(lines, lambda: "{line}") for lines in (taught, later)]
+    assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+LEARNED = [
+    "cp-1: {line}",
+    "etcd-cp-1 etcd {line}",
+    "* {line}",
+    "pods/etcd/0.log:812:{line}",
+    "cp-1: 2026-03-14T09:26:{second}.901762123Z stderr F {line}",
+    "\x1b[32metcd-cp-1\x1b[0m \x1b[36metcd\x1b[0m {line}",
+    "Mar 14 09:26:{second} cp-1 etcd[812]: \x1b[0;1;31m{line}\x1b[0m",
+]
+
+
+@pytest.mark.parametrize("template", LEARNED, ids=name_of)
+def test_the_scan_takes_text_and_stacks_behind_a_learned_or_coloured_prefix(template):
+    lines = [KLOG.samples[0], *STACK[:3], ZAP_JSON.samples[4], *TEXT] * 25
+    blocks = cut(wrapped(lines, lambda: template), [120])
+    assert len(Scanner(False).scan(blocks[0]).left) < 15
+    assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("template", LEARNED, ids=name_of)
+def test_any_lines_behind_a_learned_or_coloured_prefix_are_grouped_as_in_the_decoder(template, seed):
+    rng = random.Random(f"{template}{seed}")
+    blocks = cut(mixed_log(rng, template, 2000), [rng.randrange(2000), rng.randrange(2000)])
+    assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+def test_text_has_a_learned_prefix_only_after_a_record_has_confirmed_it():
+    lines = [f"cp-{1 + at % 2}: {TEXT[0]}" for at in range(60)]
+    lines = [*lines, *[f"cp-1: {KLOG.samples[0]}", f"cp-1: {ZAP_JSON.samples[4]}"] * 10, *lines]
+    blocks = [wrapped(lines, lambda: "{line}")]
     assert rows_of(blocks) == rows_of(blocks, scan=False)

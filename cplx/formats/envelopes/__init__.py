@@ -27,3 +27,5 @@ from cplx.formats.envelopes.kinds import Envelope
 _MODULES = [one for one in list(globals().values()) if isinstance(one, ModuleType)]
 _DECLARED = {one for module in _MODULES for one in vars(module).values() if isinstance(one, Envelope)}
 ENVELOPES = tuple(sorted(_DECLARED, key=lambda envelope: (envelope.fit, envelope.name, envelope.samples)))
+#: The names of the envelopes in whose bytes a record's text is not found.
+REWRITING = frozenset(envelope.name for envelope in ENVELOPES if envelope.rewrites)

@@ -12,7 +12,7 @@ import numpy as np
 from cplx.arrays import Array, Mask, Table, lengths_from, ranges
 from cplx.formats import zones
 from cplx.formats.clocks import NO_CLOCK, NO_LEAD, NO_YEAR, NO_ZONE, Stamp
-from cplx.formats.envelopes import ENVELOPES
+from cplx.formats.envelopes import ENVELOPES, REWRITING
 from cplx.formats.envelopes.kinds import JsonWrapper, Quoting
 from cplx.formats.plain.entries import has_table
 from cplx.formats.plain.fitting import WriterKey
@@ -42,7 +42,6 @@ from cplx.sources.blocks import PAGE_BYTES
 
 # Setting up a scan, and finding a block's JSON members, cost as much as decoding so many lines.
 _FEWEST_LINES, _FEWEST_JSON_LINES = 48, 16
-_REWRITING = {envelope.name for envelope in ENVELOPES if envelope.rewrites}
 _ESCAPING = {envelope.name for envelope in ENVELOPES if isinstance(envelope, JsonWrapper | Quoting)}
 
 
@@ -159,6 +158,10 @@ class Scanner:
         )
         if any(not _ESCAPING.isdisjoint(one.envelopes) for one in peeled.wrappers):
             rows.flags[_with_escaped_slash(scanned, lines.data)] |= OBSCURED
+        if entries or peeled.had_colours:
+            marked = np.concatenate([lines.holding(mark) for mark in OBSCURING])
+            obscured = records.row_by_line[firsts.searchsorted(marked[marked >= firsts[0]], "right") - 1]
+            rows.flags[obscured[obscured >= 0]] |= OBSCURED
         return _in_physical_lines(scanned, records.row_by_line, entries, lines) if entries else scanned
 
     def _scan_formats(self, state: ScanState) -> None:
@@ -198,7 +201,7 @@ class Scanner:
             rows.level[which] = np.array(levels)[wrappers[which]]
         if is_in_cells:  # see `Wrapping.hides_words`
             rows.flags[wrappers == 0] |= OBSCURED
-        if any(rewrites := [not _REWRITING.isdisjoint(one.envelopes) for one in peeled.wrappers]):
+        if any(rewrites := [not REWRITING.isdisjoint(one.envelopes) for one in peeled.wrappers]):
             rows.flags[np.array(rewrites)[wrappers]] |= OBSCURED
         pairs = wrappers * len(self._claims) + rows.origin
         codes = np.bincount(pairs)
@@ -242,16 +245,13 @@ def _extents(rows: Rows, parts: RecordParts, starts: Array, ends: Array) -> dict
 
 def _in_physical_lines(scanned: Scanned, row_by_entry: Array, entries: Entries, lines: Lines) -> Scanned:
     """Turns the numbers of entries into those of their lines."""
-    rows, lead = scanned.rows, int(entries.firsts[0])
+    lead = int(entries.firsts[0])
     counts = lengths_from(entries.firsts, len(lines))
 
     def lines_of(which: Array) -> Array:
         return ranges(entries.firsts[which], counts[which])
 
     kept = np.flatnonzero(row_by_entry >= 0)
-    marked = np.concatenate([lines.holding(mark) for mark in OBSCURING])
-    obscured = row_by_entry[entries.firsts.searchsorted(marked[marked >= lead], "right") - 1]
-    rows.flags[obscured[obscured >= 0]] |= OBSCURED
     if scanned.lengths is not None:
         scanned = scanned._replace(lengths=np.bincount(row_by_entry[kept], entries.lengths[kept]))
     text_runs = {

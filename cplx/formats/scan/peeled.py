@@ -50,6 +50,7 @@ class Peeled(NamedTuple):
     runs_backwards: bool
     #: A writer's first line may confirm its prefix, or complete lines that the line reader has held back.
     first_lines_matter: bool
+    had_colours: bool  # which are not in `lines`
 
     @property
     def is_readable(self) -> Mask:

@@ -43,11 +43,25 @@ def peel(
     outer: OuterLayer | None = None,
 ) -> Peeled:
     """`known_prefixes` are those that the stream's earlier blocks have confirmed."""
-    block, memory = PeelingBlock(lines), memory or PeelMemory()
+    known, known_from, memory = set(known_prefixes), 0, memory or PeelMemory()
+    block = PeelingBlock(lines, frozenset(known), known_from)
+    is_record = _peel_all_layers(block, memory, outer)
+    for teacher in sorted(set(block.teachers)):
+        count = len(known)
+        Unwrapper(known).unwrap(loosely(lines.data[lines.starts[teacher] : lines.ends[teacher]]), [])
+        known_from = teacher + 1 if len(known) > count else known_from
+    if known_from:  # The text after a new prefix may have it too.
+        block = PeelingBlock(lines, frozenset(known), known_from)
+        is_record = _peel_all_layers(block, memory, outer)
+    return _finished(block, is_record, known)
+
+
+def _peel_all_layers(block: PeelingBlock, memory: PeelMemory, outer: OuterLayer | None) -> Mask:
+    """Returns which payloads surely begin a record."""
     if outer and len(outer.which):
         block.enter(*outer)
     which = np.flatnonzero(~block.is_stray)
-    is_record = np.zeros(len(lines), bool)
+    is_record = np.zeros(len(block.lines), bool)
     for _ in range(MAX_LAYERS - bool(outer)):
         is_record[which] = are_bare_records(block.lines, block.starts[which])
         which = which[~is_record[which]]
@@ -58,10 +72,7 @@ def peel(
         which = which[(block.wrapping[which] != before) & ~block.is_stray[which]]
     block.is_stray[which] = True
     block.is_doubt[block.teachers] = True
-    known = set(known_prefixes)
-    for line in lines.spans(lines.starts[block.teachers], lines.ends[block.teachers]):
-        Unwrapper(known).unwrap(loosely(line), [])
-    return _finished(block, is_record, known)
+    return is_record
 
 
 def _peel_one_layer(block: PeelingBlock, which: Array, memory: PeelMemory) -> None:
@@ -92,7 +103,10 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
     writer_codes = Table(BARE.writer)
     writers = np.array([writer_codes[wrapping.writer] for wrapping in wrappings])[codes]
     is_other = ~is_record & (kinds != LineKind.BLANK)
-    is_stray = block.is_stray | (is_other & where(lambda one: any(e.fit is Fit.VAGUE for e in one.envelopes)))
+    vague_layers = np.array([sum(one.fit is Fit.VAGUE for one in own.envelopes) for own in wrappings])
+    is_stray = block.is_stray.copy()
+    if vague_layers.any():
+        is_stray |= is_other & (vague_layers[codes] > block.confirmed_layers)
     if any(wrapping.further_lines is FurtherLines.BARE for wrapping in wrappings):
         may_go_on = (is_other & (kinds != LineKind.HEAD)) | block.lines.has(block.starts, b"Trace[")
         may_go_on &= codes == 0
@@ -125,6 +139,8 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
     kinds[is_doubt & (kinds != LineKind.BLANK)] = LineKind.DOUBT
     kinds[is_stray] = LineKind.STRAY
     text_writers = {writer_codes.items_by_code[code] for code in distinct(writers[is_other]).tolist()}
+    if block.confirmed_layers.any():
+        text_writers.add(BARE.writer)
     return Peeled(
         block.lines,
         block.starts,
@@ -138,6 +154,7 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
         Prefixes(frozenset(known_prefixes), frozenset(text_writers)),
         runs_backwards,
         bool(block.teachers or (len(times) and trend <= 0) or may_split.any()),
+        block.had_colours,
     )
 
 

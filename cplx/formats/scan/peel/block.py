@@ -10,13 +10,16 @@ from cplx.arrays import Array, Table, distinct
 from cplx.formats.clocks import Stamp
 from cplx.formats.envelopes.kinds import Envelope, Fit, Label, Layer
 from cplx.formats.envelopes.syslog import WITHOUT_PID
+from cplx.formats.plain.fitting import WriterKey
 from cplx.formats.plain.unwrap import BARE, Wrapping
 from cplx.formats.scan.line_kinds import LineKind
-from cplx.formats.text import without_bracket_escapes
+from cplx.formats.scan.peel.openings import are_bare_records
+from cplx.formats.text import without_bracket_escapes, without_colours
 from cplx.formats.vector.lines import Lines, occurrences
 
 # The line reader takes these out before it looks for an envelope.
-_DECORATIONS = (b"\x1b", "\xa0".encode())
+_ESCAPE = b"\x1b"
+_DECORATIONS = (_ESCAPE, "\xa0".encode())
 _LARGE_BYTES, _SAMPLE_BYTES = 3 << 19, 1 << 17
 # This spares a closer look at the empty lists of JSON and of klog's pairs.
 _MAY_END_ESCAPED = ~np.isin(np.arange(256), list(b":=, "))
@@ -46,9 +49,10 @@ class OuterLayer(NamedTuple):
 class PeelingBlock:
     """The arrays have an entry for each line."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, known: frozenset[WriterKey], known_from: int) -> None:
+        """`known` has the prefixes that are confirmed from the line `known_from` on."""
         count = len(lines)
-        self.lines, self.starts = lines, lines.starts.copy()  # hold what is left to peel
+        self.known, self.known_from = known, known_from
         self.wrappings = Table(BARE)  # whose clocks only say what they lack
         self.wrapping = np.zeros(count, np.intp)
         self.time = np.zeros(count, np.int64)
@@ -58,8 +62,10 @@ class PeelingBlock:
         self.is_indented = np.zeros(count, bool)
         self.is_doubt = np.zeros(count, bool)  # these two overrule `kinds`
         self.is_stray = np.zeros(count, bool)
+        self.confirmed_layers = np.zeros(count, np.uint8)  # the vague prefixes before text that are `known`
         self.teachers: list[int] = []  # lines that confirm a vague prefix
-        self._doubt_decorated()
+        self.had_colours = False
+        self._hold(lines)
 
     def enter(self, which: Array, kinds: Sequence[LayerKind], kind: Array | int, times: Array | int) -> None:
         """Notes one more layer around these lines. `kind` is an index into `kinds`."""
@@ -80,7 +86,9 @@ class PeelingBlock:
             self.is_stray[which] |= is_partial[inverse] == 1
         if must_teach:
             # The line reader must see a vague prefix confirmed, since it will need that for other lines.
-            self.teachers += which[np.unique(self.wrapping[which], return_index=True)[1]].tolist()
+            # A writer's first line may be JSON of no known format, which confirms nothing.
+            for some in (which, which[are_bare_records(self.lines, self.starts[which])]):
+                self.teachers += some[np.unique(self.wrapping[some], return_index=True)[1]].tolist()
 
     def replace(self, which: Array, payloads: list[str]) -> None:
         """Puts unescaped payloads in the place of these lines."""
@@ -96,10 +104,17 @@ class PeelingBlock:
             texts = np.array(self.lines.spans(self.starts, self.lines.ends), object)
             texts[which] = np.array(lines.spans(lines.starts, lines.ends), object)
             lines = Lines(b"\n".join([*texts, b""]))
-        self.lines, self.starts = lines, lines.starts.copy()
-        self._doubt_decorated()
+        self._hold(lines)
 
-    def _doubt_decorated(self) -> None:
+    def _hold(self, lines: Lines) -> None:
+        """Takes these lines for what is left to peel, without their colours."""
+        if len(coloured := distinct(lines.holding(_ESCAPE))):
+            is_first = lines.has(lines.starts[coloured], _ESCAPE)
+            lines = Lines(without_colours(lines.data[: lines.ends[-1]]) + b"\n")
+            # The line reader tells blank and indented lines before it takes the colours out.
+            self.is_stray[coloured] |= is_first & (lines.bytes.take(lines.starts[coloured]) <= ord(" "))
+            self.had_colours = True
+        self.lines, self.starts = lines, lines.starts.copy()
         for literal in _DECORATIONS:
             self.is_stray[self.lines.holding(literal)] = True
         # Searching every large block would take 4% of the scan, and k9s escapes brackets throughout.

@@ -5,6 +5,7 @@ import numpy as np
 from cplx.arrays import Array, Table
 from cplx.formats.envelopes.kinds import Prefix
 from cplx.formats.plain import fitting
+from cplx.formats.plain.fitting import WriterKey
 from cplx.formats.record import Payload
 from cplx.formats.scan.line_kinds import LineKind, LineKinds
 from cplx.formats.scan.peel.block import LayerKind, PeelingBlock
@@ -27,13 +28,16 @@ def peel_by_line(block: PeelingBlock, which: Array, line_kinds: LineKinds, forms
 
 
 def _peel(block: PeelingBlock, which: Array) -> None:
-    kinds, found, quoted = Table[LayerKind](), [], {}
+    kinds, found, quoted, lessons = Table[LayerKind](), [], {}, set()
     spans = block.lines.spans(block.starts[which], block.lines.ends[which])
     for line, span in zip(which.tolist(), spans, strict=True):
         text = span.decode(errors="surrogateescape").removesuffix("\r")
-        layer = fitting.outer_layer(Payload(text, parse_object(text)), (), set())
+        layer = fitting.outer_layer(Payload(text, parse_object(text)), (), taught := set[WriterKey]())
         if not layer:
             continue
+        if (lesson := (block.wrapping[line], frozenset(taught))) not in lessons and taught:
+            lessons.add(lesson)  # One writer's prefix may have several forms, such as with more padding.
+            block.teachers.append(line)
         found.append((line, kinds[LayerKind.of(layer)], layer.stamp.micros if layer.stamp else 0))
         if not isinstance(layer.envelope, Prefix) or layer.envelope.closing:
             quoted[line] = layer.payload

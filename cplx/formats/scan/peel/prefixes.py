@@ -5,23 +5,24 @@ counter, becomes a template. The rest of the prefix names the writer, and ends w
 every line. The line reader is then asked once about each writer and each date.
 """
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cplx.arrays import Array, Table
+from cplx.arrays import Array, Mask, Table
 from cplx.formats.envelopes.kinds import Fit, Layer, Prefix, Span
-from cplx.formats.plain.fitting import any_prefix, outer_layer, prefix_of
-from cplx.formats.plain.unwrap import MAX_LAYERS
+from cplx.formats.plain.fitting import WriterKey, any_prefix, outer_layer, prefix_of
+from cplx.formats.plain.unwrap import BARE, MAX_LAYERS
 from cplx.formats.record import Payload
+from cplx.formats.records.klog import KLOG
 from cplx.formats.scan.line_kinds import may_be_wrapped
 from cplx.formats.scan.peel.block import LayerKind, PeelingBlock
 from cplx.formats.scan.peel.openings import are_bare_records
 from cplx.formats.scan.peel.templates import LONGEST, Clock, Template, by_templates
 from cplx.formats.vector.lines import WIDEST_WINDOW, Lines
-from cplx.formats.vector.memo import ONES, ZEROS, SpanMemo, hashes_of
+from cplx.formats.vector.memo import ONES, ZEROS, SpanMemo, hashes_of, mixed
 
 _MOST_FORMS, _MOST_VARIANTS = 100, 2000  # that are remembered
 _USUAL_REACH = 63  # bytes from the end of a head to the end of its prefix
@@ -42,14 +43,20 @@ def _attempt(block: PeelingBlock, forms: Forms, line: int, which: Array) -> Arra
     if block.wrapping[line] and not may_be_wrapped(span):  # as most text inside an envelope is not
         return None
     text = _text_of(span)
-    layers = _layers_of(text)
+    is_known = bool(block.known) and not block.wrapping[line]
+    layers = _layers_of(text, block.known if is_known else ())
     end = _bytes_before(text, layers[-1].end) if layers else 0
     # Without a payload, a prefix may lack its last space.
     if not 0 < end <= LONGEST or not text[layers[-1].end :].strip():
         return None
     is_vague = any(one.envelope.fit is Fit.VAGUE for one in layers)
     if is_vague and not _begin_records(lines, block.starts[[line]] + end)[0]:
-        return None  # before a record, the same prefix may be read as another envelope
+        # A form is made from a line with a record, before which the same prefix may be another envelope.
+        text = text[: layers[-1].end] + KLOG.samples[0]
+        if not is_known or _structure_of(layers) != _structure_of(layers := _layers_of(text)):
+            return None
+        if _bytes_before(text, layers[-1].end) != end:
+            return None
     if layers[0].envelope.fit is Fit.VAGUE and any_prefix().match(_text_of(span.translate(ONES))):
         return None  # with other digits it is another envelope, and a template would take that one's lines
     head, closing = _head_and_closing(text, layers)
@@ -84,6 +91,9 @@ class _Form:
         self._writers, self._writer_codes = Table[tuple[LayerKind, ...]](()), SpanMemo(self._read_writer, 1)
         self._dates, self._date_codes = Table[tuple[int, ...]](()), SpanMemo(self._read_date, 1)
         self._lengths = SpanMemo(self._read_length, 1, bits=14)
+        self._vague_layers = sum(one.envelope.fit is Fit.VAGUE for one in layers)
+        self._known = frozenset[WriterKey]()  # of the block at hand
+        self._known_lengths = SpanMemo(self._read_known_length, 1, bits=15)
 
     @property
     def is_full(self) -> bool:
@@ -103,14 +113,21 @@ class _Form:
             is_taken &= ends <= lines.ends.take(which.take(places))
         if self._layers[-1].envelope.fit is not Fit.SURE:  # what follows might make it another envelope
             is_taken &= self._stand_alone(lines, starts, ends, lines.text_ends.take(which.take(places)))
-        if not is_taken.all():
-            places, starts, rests, ends = (one.compress(is_taken) for one in (places, starts, rests, ends))
         writer_hashes = hashes_of(lines, rests, ends) + match.hashes(self._writer_digits).take(places)
+        is_confirmed = np.zeros(len(places), bool)
+        if self._vague_layers and block.known:
+            is_confirmed = self._are_confirmed(block, which.take(places), ends, writer_hashes)
+            is_taken |= is_confirmed
+        if not is_taken.all():
+            columns = places, starts, ends, writer_hashes, is_confirmed
+            places, starts, ends, writer_hashes, is_confirmed = (one.compress(is_taken) for one in columns)
         (writers,) = self._writer_codes.columns(lines, starts, ends, writer_hashes)
         (dates,) = self._date_codes.columns(lines, starts, ends, match.hashes(self._date_digits).take(places))
         if not (is_taken := (writers != 0) & (dates != 0)).all():
-            places, ends, writers, dates = (one.compress(is_taken) for one in (places, ends, writers, dates))
+            columns = places, ends, writers, dates, is_confirmed
+            places, ends, writers, dates, is_confirmed = (one.compress(is_taken) for one in columns)
         if len(places):
+            block.confirmed_layers[which.take(places[is_confirmed])] = self._vague_layers
             times = [one.take(places) for one in match.times]
             self._enter(block, which.take(places), ends, writers - 1, dates - 1, times)
         fits = np.zeros(len(which), bool)
@@ -126,6 +143,24 @@ class _Form:
             (lengths,) = self._lengths.columns(lines, *spans, hashes_of(lines, *spans, of_shapes=True))
             found[texts] = (lengths > 0) & (lengths == (ends - starts)[texts])
         return found
+
+    def _are_confirmed(self, block: PeelingBlock, which: Array, ends: Array, writer_hashes: Array) -> Mask:
+        """Marks the lines of text before which the line reader would find just this prefix."""
+        lines, found = block.lines, np.zeros(len(which), bool)
+        may_be = (which >= block.known_from) & (block.wrapping[which] == 0) & (ends <= lines.ends[which])
+        texts = np.flatnonzero(may_be & ~are_bare_records(lines, ends))
+        self._known, spans = block.known, (block.starts[which[texts]], lines.text_ends[which[texts]])
+        hashes = hashes_of(lines, *spans, of_shapes=True) + mixed(writer_hashes[texts])
+        hashes += np.int64(hash(block.known)).view(np.uint64)
+        (lengths,) = self._known_lengths.columns(lines, *spans, hashes)
+        found[texts] = (lengths > 0) & (lengths == ends[texts] - spans[0])
+        return found
+
+    def _read_known_length(self, line: bytes) -> tuple[int]:
+        """Returns the length of this line's prefix if it is of this form and teaches nothing, and else 0."""
+        layers = _layers_of(text := _text_of(line), self._known, may_teach=False)
+        is_own = layers and _structure_of(layers) == _structure_of(self._layers)
+        return (_bytes_before(text, layers[-1].end) if is_own else 0,)
 
     def _read_length(self, line: bytes) -> tuple[int]:
         """Returns the length of this line's prefix if it has this form's envelope, and else 0."""
@@ -178,22 +213,23 @@ class _Peeled(NamedTuple):
     counters: list[Span]
 
 
-def _layers_of(text: str) -> list[_Peeled]:
+def _layers_of(text: str, known: Collection[WriterKey] = (), *, may_teach: bool = True) -> list[_Peeled]:
     """A line's prefixes up to the first that is sure."""
     found: list[_Peeled] = []
-    at = 0
+    at, wrapping, confirmed = 0, BARE, set(known)
     while len(found) < MAX_LAYERS and not text.startswith('{"', at):
-        layer = outer_layer(Payload(text[at:], {}), (), set())
+        layer = outer_layer(Payload(text[at:], {}), wrapping.writer, confirmed if known else set())
         if not layer or not isinstance(layer.envelope, Prefix) or layer.envelope.closing:
             break
         end, clock, counters = layer.envelope.parts(text[at:], layer)
         clock = (at + clock[0], at + clock[1]) if clock and layer.stamp else None
         counters = [(at + first, at + last) for first, last in counters]
         at += end
+        wrapping = wrapping.around(layer.envelope, layer.label, None) if known else BARE
         found.append(_Peeled(layer.envelope, layer, at, clock, counters))
         if layer.envelope.fit is Fit.SURE:
             break
-    return found
+    return found if may_teach or len(confirmed) == len(known) else []
 
 
 def _structure_of(layers: list[_Peeled]) -> Hashable:
