@@ -22,7 +22,7 @@ from cplx.model import (
     SECOND,
     STATUS,
 )
-from cplx.store.snapshot import Snapshot, Writer, indexes, where, written_by
+from cplx.store.snapshot import Snapshot, Writer, indexes, rows_from, where
 from cplx.store.understood import is_undated
 
 _COMPONENTS = (ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER, KUBELET, AUDIT)
@@ -148,7 +148,7 @@ class Logs:
 
     def rows_of(self, is_chosen: Mask) -> RowNumbers:
         """The rows of some origins, in the order of loading."""
-        return written_by(self.snapshot, is_chosen, self.rows)
+        return rows_from(self.snapshot, is_chosen, self.rows)
 
     def machines(self, symptoms: Symptoms) -> Array:
         return self.machine_by_origin.take(symptoms.origins)

@@ -26,7 +26,6 @@ from cplx.formats.clocks import (
     nearest_year,
     time_of_day,
 )
-from cplx.formats.plain.sections import OPENINGS
 from cplx.formats.rows import Rows
 from cplx.formats.vector.lines import occurrences
 from cplx.model import DAY, HOUR, MINUTE
@@ -34,7 +33,6 @@ from cplx.model import DAY, HOUR, MINUTE
 SHIFTED = 128  # a flag of a row: its clock and its prefix's run in different zones, and neither says which
 _LATEST = MINUTE  # that a line is taken to be written after its time
 _MOST_RUNS = 64  # from one block
-_MOST_IN_A_SECTION = 256  # statements
 _WITH_OFFSET = regex(rb"([0-9]{2}:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)? ?([+-])(0[0-9]|1[0-4]):?(00|30|45)\b")
 # Docker's `SystemTime`, which minikube logs, is the present even where its zone is not the line's own.
 _PRESENT = b"SystemTime:"
@@ -65,11 +63,7 @@ Statement = tuple[int, StatedOffset]
 
 
 def statements(data: bytes) -> Iterator[Statement]:
-    """A few after each section's heading are enough, and some programs quote a time in every line."""
-    places = _places_of_offsets(data)
-    headings = np.sort(np.concatenate([occurrences(data, one.encode(), 0, len(data)) for one in OPENINGS]))
-    sections = headings.searchsorted(places)
-    for at in places[np.arange(len(places)) - sections.searchsorted(sections) < _MOST_IN_A_SECTION].tolist():
+    for at in _places_of_offsets(data).tolist():
         start = data.rfind(b":", max(0, at - _LONGEST_SECONDS), at) - len("09:26")
         found = _WITH_OFFSET.match(data, start) if start >= 0 else None
         if found and (face := time_of_day(found[1].decode())) is not None:

@@ -254,7 +254,7 @@ def _deciding_words(text: str, candidates: list[Line], matches: Matches) -> list
 def _spans_in(record: bytes, words: list[str]) -> list[tuple[int, int]] | None:
     """Every place in a record that the words may have come from, or None if one is spelled otherwise."""
     spans = {escape.span() for escape in NUMBERED_ESCAPE.finditer(record)}
-    after_escapes = {end for _, end in spans}
+    after_escapes = {at + 1 for start, end in spans for at in range(start, end)}
     for word in set(words):
         found, at = 0, -1
         while (at := record.find(word.encode(), at + 1)) >= 0:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cplx.arrays import Array, Mask, RowNumbers
+from cplx.deferred import regex
 from cplx.formats.envelopes.indented_json import INDENTED_RECORD
 from cplx.formats.gotext import RARELY_ESCAPED, unescape, usually_plain_part
 from cplx.formats.plain.decode import decode_bytes, unwrapped_text
@@ -15,6 +16,7 @@ from cplx.store.reading import Group, by_block, group_records
 from cplx.store.snapshot import Snapshot
 from cplx.store.text import StreamText
 
+_SPLIT_OR_ESCAPED = regex(rb"\n|\[\]|\\[uUx0-3]")
 _MOST_ESCAPES = 4  # one inside the other
 _SPARSE = 50  # with fewer wanted bytes than one in so many, searching record by record is quicker
 
@@ -52,9 +54,9 @@ def group_contains(snapshot: Snapshot, rows: RowNumbers, group: Group, phrase: s
     for escape in escapes:
         is_doubtful |= _find(group, escape)
     doubtful, clues = np.flatnonzero(is_doubtful), [plain.encode(), *escapes]
-    may_be_coloured = ~snapshot.is_rewritten[snapshot.columns.origin[rows]]
+    is_rewritten = snapshot.is_rewritten[snapshot.columns.origin[rows]]
     for at, record in zip(doubtful.tolist(), group_records(group.only(doubtful)), strict=True):
-        shown = _if_only_coloured(record) if record and is_obscured[at] and may_be_coloured[at] else None
+        shown = _if_only_coloured(record) if record and is_obscured[at] and not is_rewritten[at] else None
         is_hidden = is_obscured[at] and shown is None
         may_hold = record and (is_hidden or any(map((record + (shown or b"")).lower().__contains__, clues)))
         texts = readings(record, group.text, is_obscured=is_obscured[at]) if record and may_hold else []
@@ -65,7 +67,7 @@ def group_contains(snapshot: Snapshot, rows: RowNumbers, group: Group, phrase: s
 def _if_only_coloured(record: bytes) -> bytes | None:
     """Returns the record without its colours, unless something else may hide its words too."""
     bare = without_colours(record)
-    may_be_split_or_escaped = b"\n" in bare or b"[]" in bare or is_obscuring(bare)
+    may_be_split_or_escaped = _SPLIT_OR_ESCAPED.search(bare) or is_obscuring(bare)
     return None if may_be_split_or_escaped or len(bare) == len(record) else bare
 
 

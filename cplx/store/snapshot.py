@@ -296,7 +296,7 @@ def indexes(ascending: RowNumbers) -> Iterator[tuple[RowNumbers, RowNumbers | sl
         yield rows, slice(first, end) if end - first == len(rows) else rows.astype(np.intp)
 
 
-def written_by(snapshot: Snapshot, is_chosen: Mask, ascending: RowNumbers) -> RowNumbers:
+def rows_from(snapshot: Snapshot, is_chosen: Mask, ascending: RowNumbers) -> RowNumbers:
     """Returns those of the rows whose origin is chosen."""
     origins = snapshot.columns.origin
     parts = (rows.compress(is_chosen.take(origins[index])) for rows, index in indexes(ascending))

@@ -334,12 +334,6 @@ def test_a_stated_offset_is_found_at_either_end_of_a_block(text, minutes):
     ]
 
 
-def test_a_section_that_quotes_times_throughout_does_not_hide_the_zone_of_the_next():
-    text = "at 09:26:53 +0000\n" * 5000 + "==> kubelet <==\nat 09:26:53 +0800\n"
-    found = [one.zone // MINUTE for _, one in zones.statements(text.encode())]
-    assert found[-1] == 480 and len(found) < 500
-
-
 def test_a_writers_first_record_in_a_block_can_confirm_its_prefix():
     first = '{"@timestamp":"2026-03-14T09:26:49.3Z","severity":"INFO","message":"hello"}'
     lines = [first, KLOG.samples[0], "panic: boom", "goroutine 1 [running]:", *[KLOG.samples[0]] * 60]
@@ -371,6 +365,8 @@ UNUSUAL = [
     '{"span":{"time":"2026-03-13T01:02:{n}Z"},"msg":"nested","time":"2026-03-14T09:26:{n}Z"}',
     '{"time":"2026-03-14T09:26:{n}Z","msg":"I0314 09:26:53.589793       1 a.go:1] quoted"}',
     '{"time":"2026-03-14T09:26:{n}Z","msg":"cut',
+    r'{"time":"2026-03-14T09:26:{n}Z","msg":"escaped","level":"w\u0061rn"}',
+    "  \x1b[0m",
     "t=2026-03-13T01:02:{n}Z level=info msg=two time=2026-03-14T09:26:{n}Z",
     'time=2026-03-14T09:26:{n}Z level=fatal msg="cannot start"',
     'time=2026-03-14T09:26:{n}Z level=info msg="Starting k3s v1.31.4+k3s1"',
@@ -430,3 +426,13 @@ def test_text_has_a_learned_prefix_only_after_a_record_has_confirmed_it():
     lines = [*lines, *[f"cp-1: {KLOG.samples[0]}", f"cp-1: {ZAP_JSON.samples[4]}"] * 10, *lines]
     blocks = [wrapped(lines, lambda: "{line}")]
     assert rows_of(blocks) == rows_of(blocks, scan=False)
+
+
+@pytest.mark.parametrize("prefix", ["cart-5d78c9869d-x2x9z cart ", "shop cart-x2x9z cart "])
+@pytest.mark.parametrize(
+    "text", ["Error: unknown flag: --zebra", "order placed", OTHER_PROGRAMS[0].replace("{n}", "10")]
+)
+def test_an_applications_lines_in_the_output_of_stern_are_its_own(text, prefix):
+    data = f"kube-apiserver-cp-1 kube-apiserver {KLOG.samples[0]}\n{prefix}{text}\n".encode() * 40
+    assert [event.component for event in matching(index_of(data).snapshot())].count("cart") == 40
+    assert rows_of([data]) == rows_of([data], scan=False)

@@ -137,7 +137,13 @@ def test_text_matches_across_split_lines_and_colours():
 
 
 @pytest.mark.parametrize(
-    "line", ["a ne\x1b[1med\x1b[mle", "\x1b[32mcp-1\x1b[0m a\xa0needle", "\x1b[1ma \x1b[0mneedle"]
+    "line",
+    [
+        "a ne\x1b[1med\x1b[mle",
+        "\x1b[32mcp-1\x1b[0m a\xa0needle",
+        "\x1b[1ma \x1b[0mneedle",
+        '\x1b[1m{"msg":"a \\u006eeedle"}',
+    ],
 )
 def test_text_matches_in_a_log_that_is_coloured_throughout(line):
     snapshot = index_of(f"{line}\n\x1b[32ma noodle\x1b[0m\n" * 40).snapshot()

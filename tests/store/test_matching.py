@@ -143,6 +143,11 @@ def test_a_culprit_whose_digit_is_also_in_the_time_is_decoded_once(monkeypatch):
     assert len(decoded) == 2
 
 
+def test_a_culprit_right_after_an_escape_is_not_taken_for_the_same_digits_elsewhere():
+    texts = [rf'E0314 09:26:54.000000 33333 a.go:1] "leader at" err="term \u00223333{last}"' for last in "37"]
+    assert_same_as_plain([line("leader at", culprit=r'term "?(\d+)')], texts)
+
+
 @pytest.mark.parametrize("place", [0, 1, 50, 98, 99])
 @pytest.mark.parametrize("odd", ["no answer from dc1", "no answer from db2", "no banter from db1"])
 def test_one_other_line_of_the_same_length_is_not_lost_in_a_flood(odd, place):

@@ -12,7 +12,7 @@ from cplx.formats.record import text_of
 from cplx.model import APISERVER, CONTROLLER_MANAGER, ETCD, KUBELET, SCHEDULER, STATUS, Role
 from cplx.store.reading import events, records
 from cplx.store.search import contains
-from cplx.store.snapshot import Snapshot, Writer, indexes, where, written_by
+from cplx.store.snapshot import Snapshot, Writer, indexes, rows_from, where
 
 STATIC_PODS = (ETCD, APISERVER, CONTROLLER_MANAGER, SCHEDULER)
 
@@ -145,4 +145,4 @@ class Setting:
         snapshot, is_wanted = self._snapshot, self._snapshot.component_table(*components)
         if not is_wanted.any():
             return self._rows[:0]
-        return where(written_by(snapshot, is_wanted, self._rows), lambda some: ~snapshot.is_request(some))
+        return where(rows_from(snapshot, is_wanted, self._rows), lambda some: ~snapshot.is_request(some))

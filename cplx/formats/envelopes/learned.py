@@ -51,6 +51,9 @@ _PATH = regex(r"[\w./@+~-]+\.log\b[\w.-]*")
 _NAME = regex(r"[A-Za-z0-9][\w.-]*")
 _NO_HOST = regex(r"[0-9a-f]{12,}|.*\.go")
 _GENERATED_POD = regex(r"(.+?)(?:-[bcdfghjklmnpqrstvwxz2-9]{8,10})?-[bcdfghjklmnpqrstvwxz2-9]{5}")
+_POD_AND_CONTAINER = regex(
+    r"(?=[a-z0-9 -]+-[a-z0-9]{5} )(?:[a-z0-9-]{1,63} )?([a-z][a-z0-9-]{0,62})(?:-[a-z0-9]{8,10})?-[a-z0-9]{5} \1 "
+)
 _PROGRAM = regex(r"(?:k3s|k0s|rke2|systemd|kernel|containerd)(?:-server|-agent)?(?:\.service)?")
 
 
@@ -101,11 +104,17 @@ def before_records(text: str, *, may_be_padded: bool) -> Iterator[Layer]:
             yield _layer(text, found.end())
 
 
+def pod_and_container(text: str) -> Layer | None:
+    """stern's prefix needs no record to confirm it if the pod is named after its container."""
+    found = _POD_AND_CONTAINER.match(text)
+    return _layer(text, found.end()) if found else None
+
+
 def as_learned(text: str, is_known: Callable[[str], bool]) -> Layer | None:
     """The longest prefix of this line whose `form_of` is known."""
-    # Most lines have no such prefix. Unless their first word shows one, it can only end inside that word.
+    # Most lines have no such prefix, which their first words show at a tenth of the cost.
     start = _start_of(text)
-    reach = LONGEST if is_known(opening_of(_shape(start))) else len("".join(start.split()[:1]))
+    reach = LONGEST if is_known(opening_of(_shape(start))) else len(start)
     for word in reversed(list(islice(_END_OF_WORD.finditer(text, 0, reach), _MOST_WORDS))):
         shape, rest = _shape(text[: word.end()]), text[word.end() : LONGEST]
         padding = rest[: len(rest) - len(rest.lstrip(" \t"))]

@@ -95,29 +95,36 @@ def initials_behind(known: Iterable[WriterKey]) -> set[int]:
     """Returns the bytes with which a line can begin if it has one of these confirmed prefixes."""
     initials = set(b" \t\r\f\v")
     for *outer, name in known:
-        if outer[-1:] == [ANY_FIELD.name]:
+        envelope = outer[-1] if outer else None
+        if envelope == ANY_FIELD.name:
             initials.add(ord("{"))
-        elif outer[-1:] == [learned.LEARNED.name] and "#" not in (initial := name.strip()[:1]):
-            initials.update(initial.encode(errors="surrogateescape")[:1])
-        elif name != learned.LEARNED.name or outer[-1:] == [learned.LEARNED.name]:
+        elif envelope == learned.LEARNED.name and not name.lstrip().startswith("#"):
+            initials.update(name.lstrip().encode(errors="surrogateescape")[:1])
+        elif name != learned.LEARNED.name:  # That key only says that some form has been learned.
             initials.update(_TEXT_INITIALS)
     return initials
 
 
 def _learned_layer(line: Payload, outside: WriterKey, known: set[WriterKey], depth: int) -> Layer | None:
-    """A line with a record teaches its prefix. Any other line can only have a prefix that was taught."""
+    """A line with a record teaches its prefix. Any other can only have one that was taught, or a pod's."""
     name = (*outside, learned.LEARNED.name)
+
+    def taught(layer: Layer) -> Layer:
+        if len(known) < MAX_KNOWN_PREFIXES:
+            form = learned.form_of(line.text, layer)
+            known.update((name, (*name, form), (*name, learned.opening_of(form))))
+        return layer
+
     if learned.may_precede_a_record(line.text) and format_of(line) in (None, generic.TIMESTAMPED):
         is_after_time = outside[-2:-1] == (containers.TIMESTAMPS.name,)  # a table's columns lie further apart
         for layer in learned.before_records(line.text, may_be_padded=is_after_time):
             if _confirms(layer, depth):
-                if len(known) < MAX_KNOWN_PREFIXES:
-                    form = learned.form_of(line.text, layer)
-                    known.update((name, (*name, form), (*name, learned.opening_of(form))))
-                return layer
-    if name not in known or format_of(line) not in (None, generic.TIMESTAMPED):
-        return None
-    return learned.as_learned(line.text, lambda form: (*name, form) in known)
+                return taught(layer)
+    may_be_known = name in known and format_of(line) in (None, generic.TIMESTAMPED)
+    if may_be_known and (as_before := learned.as_learned(line.text, lambda form: (*name, form) in known)):
+        return as_before
+    of_a_pod = learned.pod_and_container(line.text)
+    return of_a_pod and taught(of_a_pod)
 
 
 def _certain_layer(line: Payload) -> Layer | None:

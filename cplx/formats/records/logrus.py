@@ -12,7 +12,7 @@ SLOW_SQL = "Slow SQL"
 STARTS = ("Starting k3s v", "Starting rke2 v")
 
 _PAIRS = regex(r'(?:(?:time|ts|t)=(?:"[^"]+"|\S+) (?:level|lvl|caller)=|level=[A-Za-z]+ \w+=)')
-_FIRST_TIME = regex(r"(?:level=[A-Za-z]+ )?(?:time|ts|t)=([0-9][\w:.+-]+) ")
+_FIRST_TIME = regex(r"(?:level=[A-Za-z]+ )?(?:time|ts|t)=([0-9]{4}-[\w:.+-]+) ")
 _OTHER_TIME = regex(r"\b(?:time|ts)=")
 _ON_TERMINAL = regex(r"(TRAC|DEBU|INFO|WARN|ERRO|FATA|PANI)\[([^\]]{4,40})\] ")
 _LEVEL_BY_START = {name[:4].upper(): level for name, level in LEVEL_NAMES.items()}
@@ -45,7 +45,7 @@ def _place_of_time(line: Payload) -> tuple[int, int] | None:
     """Only the digits tell whether a start is that of k3s."""
     time = _FIRST_TIME.match(line.text)
     is_plain = time and not _OTHER_TIME.search(line.text, time.end()) and "Starting " not in line.text
-    return time.span(1) if time and is_plain and _decode(line, []).role is Role.OTHER else None
+    return time.span(1) if time and is_plain else None
 
 
 def _damaged_pairs(text: str) -> dict[str, str]:

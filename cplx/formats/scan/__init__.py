@@ -29,7 +29,7 @@ from cplx.formats.scan.json_fields import JsonFields
 from cplx.formats.scan.klog import LEVEL_BY_LETTER, KlogScan
 from cplx.formats.scan.klog_json import KlogJsonScan
 from cplx.formats.scan.line_kinds import NO_LEVEL, LineKind
-from cplx.formats.scan.other_lines import OtherLines, find_heads, scan_timestamped
+from cplx.formats.scan.other_lines import OtherLines, find_heads, scan_by_shape
 from cplx.formats.scan.peel import PeelMemory, peel
 from cplx.formats.scan.peeled import Peeled, Prefixes
 from cplx.formats.scan.scan_state import ScanState
@@ -179,7 +179,7 @@ class Scanner:
             self._klog_json.scan(state, which)
         if len(which := state.opening_with(logrus.OPENING)):
             logrus.scan_logrus(state, which, self._claim_code)
-        scan_timestamped(state, self._claim_code)
+        scan_by_shape(state, self._claim_code)
         for which in in_portions(np.flatnonzero((initials == ord("2")) & ~state.is_known)):
             self._capnslog.scan(state, which)
 

@@ -26,12 +26,14 @@ from cplx.formats.text import is_blank, loosely
 from cplx.formats.understanding import HOLDS_RECORD
 from cplx.formats.vector.lines import Lines
 from cplx.formats.vector.memo import ONES, BulkMemo, hashes_of
+from cplx.model import Role
 
 NO_LEVEL = 255  # in a row that is to take its envelope's level
 
 _OBSCURING = regex(b"|".join(re.escape(mark.translate(ONES)) for mark in OBSCURING))
 _NAMED_WITH_DIGITS = ("k1s[", "k1s:", "rke1[", "rke1:")  # the shapes of the prefixes of k3s, k0s and rke2
 _OF_JSON = regex(r'[\[\]{}],?$|"\w+" ?: |\[[\[ ]*[{"]')  # a part of a list or of an object
+_BY_CODE = regex(r"\\[uUx1]")  # an escape whose digits spell a character
 _LONGEST_REMEMBERED = 500  # bytes of a shape
 _FACTS = struct.Struct("4B3H2x")  # the `LineFacts` of one line
 
@@ -117,10 +119,15 @@ def _read(shape: bytes, is_bare: bool) -> bytes:
     ):
         kind = LineKind.STRAY
     is_wrapped &= kind < LineKind.STRAY
-    if known and known.time_place and kind == LineKind.HEAD and not (is_wrapped or HOLDS_RECORD.search(text)):
+    is_plain = kind == LineKind.HEAD and not (
+        is_wrapped or HOLDS_RECORD.search(text) or _BY_CODE.search(text)
+    )
+    if known and known.time_place and is_plain:
         start, end = known.time_place(line.payload) or (0, 0)
         if 0 < end < 1 << 16 and text[:end].isascii() and text.startswith(line.text[:end]):
-            place, level = (start, end, FORMATS.index(known)), known.decode(line.payload, []).level
+            record = known.decode(line.payload, [])
+            if record.role is Role.OTHER:
+                place, level = (start, end, FORMATS.index(known)), record.level
     return _FACTS.pack(kind, NO_LEVEL if level is None else level, line.indent > 0, is_wrapped, *place)
 
 

@@ -23,7 +23,7 @@ from cplx.formats.scan.grouping import RecordGrouping
 from cplx.formats.scan.line_kinds import NO_LEVEL, LineKind
 from cplx.formats.scan.peel.templates import times_in
 from cplx.formats.scan.scan_state import ClaimCode, ScanState
-from cplx.formats.text import loosely, parse_object, repair
+from cplx.formats.text import parse_object, repair
 from cplx.formats.understanding import UNPARSED, is_unparsed
 from cplx.formats.vector.lines import in_portions
 from cplx.model import ETCD
@@ -33,8 +33,8 @@ _NO_STAMP = Stamp(0, NO_CLOCK)
 Heads = dict[int, tuple[Format, Payload]]  # by line
 
 
-def scan_timestamped(state: ScanState, claim_code: ClaimCode) -> None:
-    """The shape of such a line has told all but its time."""
+def scan_by_shape(state: ScanState, claim_code: ClaimCode) -> None:
+    """Fills the rows of the lines whose shape has told all but their time."""
     lines, rows, places = state.lines, state.rows, state.peeled.time_places
     if not len(which := np.flatnonzero((places[:, 1] > 0) & (state.kinds == LineKind.HEAD))):
         return
@@ -50,7 +50,7 @@ def scan_timestamped(state: ScanState, claim_code: ClaimCode) -> None:
 
 
 def _stamp_at(state: ScanState, known: Format, which: Array, at: int) -> Stamp | None:
-    text = repair(loosely(state.lines.data[state.starts[which[at]] : state.lines.ends[which[at]]])).rstrip()
+    (text,) = _texts(state, which[at : at + 1])
     payload = Payload(text, parse_object(text))
     return known.decode(payload, []).stamp if format_of(payload) is known else None
 

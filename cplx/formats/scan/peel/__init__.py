@@ -21,6 +21,7 @@ from cplx.formats.scan.peel.wrappers import peel_wrappers
 from cplx.formats.scan.peeled import Peeled, Prefixes, Wrapper, in_writers_order
 from cplx.formats.text import loosely, parse_object
 from cplx.formats.vector.lines import Lines
+from cplx.model import SECOND
 
 # The members of the journal's JSON come in any order, so no template ever fits. After two blocks in which
 # none has fitted, templates are tried again only after so many.
@@ -141,6 +142,7 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
     text_writers = {writer_codes.items_by_code[code] for code in distinct(writers[is_other]).tolist()}
     if block.confirmed_layers.any():
         text_writers.add(BARE.writer)
+    may_be_held = len(times) > 0 and (trend <= 0 or np.diff(times).min() < -SECOND)
     return Peeled(
         block.lines,
         block.starts,
@@ -153,7 +155,7 @@ def _finished(block: PeelingBlock, is_record: Mask, known_prefixes: set[WriterKe
         block.time,
         Prefixes(frozenset(known_prefixes), frozenset(text_writers)),
         runs_backwards,
-        bool(block.teachers or (len(times) and trend <= 0) or may_split.any()),
+        bool(block.teachers or may_be_held or may_split.any()),
         block.had_colours,
     )
 

@@ -109,10 +109,9 @@ class PeelingBlock:
     def _hold(self, lines: Lines) -> None:
         """Takes these lines for what is left to peel, without their colours."""
         if len(coloured := distinct(lines.holding(_ESCAPE))):
-            is_first = lines.has(lines.starts[coloured], _ESCAPE)
             lines = Lines(without_colours(lines.data[: lines.ends[-1]]) + b"\n")
             # The line reader tells blank and indented lines before it takes the colours out.
-            self.is_stray[coloured] |= is_first & (lines.bytes.take(lines.starts[coloured]) <= ord(" "))
+            self.is_stray[coloured] |= lines.bytes.take(lines.starts[coloured]) <= ord(" ")
             self.had_colours = True
         self.lines, self.starts = lines, lines.starts.copy()
         for literal in _DECORATIONS:

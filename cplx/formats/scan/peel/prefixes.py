@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cplx.arrays import Array, Mask, Table
+from cplx.arrays import Array, Mask, Table, distinct, is_among
 from cplx.formats.envelopes.kinds import Fit, Layer, Prefix, Span
 from cplx.formats.plain.fitting import WriterKey, any_prefix, outer_layer, prefix_of
 from cplx.formats.plain.unwrap import BARE, MAX_LAYERS
 from cplx.formats.record import Payload
-from cplx.formats.records.klog import KLOG
 from cplx.formats.scan.line_kinds import may_be_wrapped
 from cplx.formats.scan.peel.block import LayerKind, PeelingBlock
 from cplx.formats.scan.peel.openings import are_bare_records
@@ -26,6 +25,7 @@ from cplx.formats.vector.memo import ONES, ZEROS, SpanMemo, hashes_of, mixed
 
 _MOST_FORMS, _MOST_VARIANTS = 100, 2000  # that are remembered
 _USUAL_REACH = 63  # bytes from the end of a head to the end of its prefix
+_ANY_RECORD = "I0101 00:00:00.000000 1 any.go:1] record"
 
 Forms = dict[Hashable, "_Form"]
 
@@ -51,11 +51,12 @@ def _attempt(block: PeelingBlock, forms: Forms, line: int, which: Array) -> Arra
         return None
     is_vague = any(one.envelope.fit is Fit.VAGUE for one in layers)
     if is_vague and not _begin_records(lines, block.starts[[line]] + end)[0]:
-        # A form is made from a line with a record, before which the same prefix may be another envelope.
-        text = text[: layers[-1].end] + KLOG.samples[0]
-        if not is_known or _structure_of(layers) != _structure_of(layers := _layers_of(text)):
+        if not is_known:
             return None
-        if _bytes_before(text, layers[-1].end) != end:
+        # A form is made from a line with a record, before which the same prefix may be another envelope.
+        before_text, text = layers, text[: layers[-1].end] + _ANY_RECORD
+        layers = _layers_of(text)
+        if _structure_of(layers) != _structure_of(before_text) or layers[-1].end != before_text[-1].end:
             return None
     if layers[0].envelope.fit is Fit.VAGUE and any_prefix().match(_text_of(span.translate(ONES))):
         return None  # with other digits it is another envelope, and a template would take that one's lines
@@ -63,7 +64,7 @@ def _attempt(block: PeelingBlock, forms: Forms, line: int, which: Array) -> Arra
     key = head.translate(ZEROS), closing, end - len(head) > _USUAL_REACH, _structure_of(layers)
     if key not in forms:
         forms[key] = _Form(text, layers)
-    return forms[key].peel(block, which)
+    return forms[key].peel(block, which, line)
 
 
 class _Form:
@@ -99,8 +100,8 @@ class _Form:
     def is_full(self) -> bool:
         return len(self._writers) + len(self._dates) > _MOST_VARIANTS
 
-    def peel(self, block: PeelingBlock, which: Array) -> Array:
-        """Says which of these lines it has peeled."""
+    def peel(self, block: PeelingBlock, which: Array, example: int) -> Array:
+        """Says which of these lines it has peeled. The `example` among them is known to have this form."""
         lines, starts = block.lines, block.starts[which]
         match = self._template.match(lines, starts, list(self._clocks.values()))
         places = np.flatnonzero(match.fits)
@@ -116,7 +117,12 @@ class _Form:
         writer_hashes = hashes_of(lines, rests, ends) + match.hashes(self._writer_digits).take(places)
         is_confirmed = np.zeros(len(places), bool)
         if self._vague_layers and block.known:
-            is_confirmed = self._are_confirmed(block, which.take(places), ends, writer_hashes)
+            # Other lines fit the template by chance, and to ask about each would take long.
+            own = which.take(places)
+            is_alike = is_among(writer_hashes, distinct(writer_hashes[is_taken | (own == example)]))
+            is_confirmed[is_alike] = self._are_confirmed(
+                block, own[is_alike], ends[is_alike], writer_hashes[is_alike]
+            )
             is_taken |= is_confirmed
         if not is_taken.all():
             columns = places, starts, ends, writer_hashes, is_confirmed
