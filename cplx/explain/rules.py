@@ -115,7 +115,7 @@ class Rules:
 
 @cache
 def built_in_causes() -> tuple[Cause, ...]:
-    files = sorted(Path(__file__).with_name("catalogue").glob("*.toml"))
+    files = sorted(Path(__file__).with_name("catalogue").iterdir())
     documents = [_document(file.name, file.read_text("utf-8"), is_built_in=True) for file in files]
     return *WEIGHED_CAUSES, *(table.cause(set(), ()) for one in documents for table in one.tables("cause"))
 

@@ -77,8 +77,8 @@ def read_step(keys: StepKeys) -> StepRule:
 
 @cache
 def built_in_steps() -> tuple[StepRule, ...]:
-    files = sorted(Path(__file__).with_name("steps").glob("*.toml"))
-    documents = [tomli.loads(file.read_text("utf-8")) for file in files]
+    files = sorted(Path(__file__).with_name("steps").iterdir())
+    documents = [tomli.loads(file.read_text("utf-8")) for file in files if file.suffix == ".toml"]
     return tuple(read_step(StepKeys(**table)) for document in documents for table in document["step"])
 
 
